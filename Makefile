@@ -1,0 +1,52 @@
+VERSION := 0.1.0
+BUILD ?= build
+CFLAGS ?= -O2 -g
+WARNINGS := -Wall -Wextra -Wconversion
+PROJECT_FLAGS = -std=c11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -DCST_VERSION='"$(VERSION)"' -I. \
+                -pthread $(WARNINGS)
+
+SNAPSHOT_LIBS := -liniparser -ljansson -lelf -lzstd -lz
+DECODE_LIBS := -lopencsd_c_api -lopencsd -lcapstone -ldw -liberty $(SNAPSHOT_LIBS)
+
+sources = $(sort $(wildcard $(foreach folder,$1,$(folder)/*.c $(folder)/*/*.c)))
+objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(filter-out %/main.c,$(call sources,$1)))
+
+PROGRAMS := $(patsubst %/main.c,$(BUILD)/bin/cs-%,$(wildcard capture/main.c decode/main.c))
+UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/tests/%,$(wildcard tests/unit/test_*.c))
+UNIT_SUPPORT := $(call objects,tests/unit/support)
+SHARED_ARCHIVES := $(BUILD)/lib/snapshot.a $(BUILD)/lib/common.a
+
+.PHONY: all unit-tests clean
+.SECONDARY:
+all: $(PROGRAMS)
+unit-tests: $(UNIT_TESTS)
+
+$(BUILD)/obj/%.o: %.c
+	@mkdir -p $(@D)
+	$(CC) $(PROJECT_FLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
+
+.SECONDEXPANSION:
+$(BUILD)/lib/%.a: $$(call objects,$$*)
+	@mkdir -p $(@D)
+	@rm -f $@
+	$(AR) rcs $@ $^
+
+# Objects, not archives, while main.c names commands by weak symbols.
+$(BUILD)/bin/cs-decode: $(BUILD)/obj/decode/main.o $(call objects,decode snapshot common)
+	@mkdir -p $(@D)
+	$(CC) -pthread $(CFLAGS) $(LDFLAGS) $^ $(DECODE_LIBS) -o $@
+
+$(BUILD)/bin/cs-capture: $(BUILD)/obj/capture/main.o $(BUILD)/lib/capture.a $(SHARED_ARCHIVES)
+	@mkdir -p $(@D)
+	$(CC) -pthread $(CFLAGS) $(LDFLAGS) $^ $(SNAPSHOT_LIBS) -o $@
+
+$(BUILD)/tests/%: $(BUILD)/obj/tests/unit/%.o $(UNIT_SUPPORT) $(BUILD)/lib/capture.a \
+                  $(BUILD)/lib/decode.a $(SHARED_ARCHIVES)
+	@mkdir -p $(@D)
+	$(CC) -pthread $(CFLAGS) $(LDFLAGS) $^ -lcmocka $(DECODE_LIBS) -o $@
+
+clean:
+	rm -rf $(BUILD)
+
+include $(wildcard mk/*.mk)
+-include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)

@@ -1,0 +1,51 @@
+/* A straight run of instructions. Views do their work once per block, and keep it by `id`. */
+#ifndef CST_PROGRAM_BLOCK_H
+#define CST_PROGRAM_BLOCK_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "snapshot/recording.h"
+
+enum cst_isa {
+    CST_A64,
+    CST_A32,
+    CST_T32,
+};
+
+/* What a block's last instruction is. */
+enum cst_ending {
+    CST_ENDS_PLAIN,   /* no branch: an exception came, or the block was cut for its size */
+    CST_ENDS_BARRIER, /* ISB, or a wait that the trace reports: traced, but no branch */
+    CST_ENDS_JUMP,    /* to `target` */
+    CST_ENDS_CALL,    /* to `target` */
+    CST_ENDS_INDIRECT_JUMP,
+    CST_ENDS_INDIRECT_CALL,
+    CST_ENDS_RETURN,
+    CST_ENDS_EXCEPTION_RETURN,
+};
+
+/* Blocks may overlap: a branch into the middle of one starts another. */
+struct cst_block {
+    struct cst_block *next[2]; /* the follower's own: where an N and an E atom lead */
+    uint32_t id;               /* dense, from 0, within one program */
+    uint16_t count;            /* instructions; at least 1 */
+    uint8_t ending;            /* enum cst_ending */
+    uint8_t isa;               /* enum cst_isa */
+    bool conditional;          /* the last instruction may not be taken */
+    uint8_t last_size;         /* of the last instruction, in bytes */
+    uint8_t target_isa;
+    uint64_t start, end; /* `end` is exclusive */
+    uint64_t target;
+    const uint8_t *bytes; /* the code from `start` to `end` */
+    const struct cst_mapping *mapping;
+    const struct cst_code *code; /* the follower's own */
+};
+
+/* The size in bytes of the instruction at `bytes`. */
+static inline unsigned cst_instruction_size(enum cst_isa isa, const uint8_t *bytes)
+{
+    return isa == CST_T32 && bytes[1] < 0xe8 ? 2 : 4;
+}
+
+#endif

@@ -1,0 +1,53 @@
+/* One run of cs-decode: what was asked, the inputs that are open, and where results go. */
+#ifndef CST_VIEWS_JOB_H
+#define CST_VIEWS_JOB_H
+
+#include "common/output.h"
+#include "decode/flow/flow.h"
+#include "decode/program/supply.h"
+
+struct cst_request {
+    CST_LIST(const char *) inputs;
+    const char *function; /* annotate's FUNCTION */
+    const char *output;   /* -o */
+    const char *board;
+    CST_LIST(const char *) settings; /* --set NAME=VALUE, for a raw dump */
+    const char *into;                /* splice */
+    const char *fields;              /* -F, as typed */
+    const char *by;                  /* profile --by */
+    bool json, source;
+    unsigned depth; /* 0 for no limit */
+    struct cst_supplies supplies;
+    struct cst_engine_options engine;
+    struct cst_selection selection;
+};
+
+struct cst_input {
+    struct cst_recording *recording;
+    struct cst_program *program;
+    struct cst_symbols *symbols;
+    struct cst_flow *flow; /* NULL until cst_job_decode */
+};
+
+struct cst_job {
+    const struct cst_request *request;
+    struct cst_output *out; /* stdout or -o; NULL for the commands that write -o themselves */
+    bool colour;
+    CST_LIST(struct cst_input *) inputs;
+};
+
+/*
+ * Opens input i of the request, with its code. cst_job_decode also starts its flow. Both return
+ * NULL on failure. The job closes its inputs, reports their problems and sets the exit status.
+ */
+struct cst_input *cst_job_open(struct cst_job *job, size_t i, struct cst_error *err);
+struct cst_input *cst_job_decode(struct cst_job *job, size_t i, struct cst_error *err);
+
+/* A command or export format. Returns 0, -1 on failure, or CST_VIEW_MISUSED for wrong usage. */
+typedef int cst_view(struct cst_job *job, struct cst_error *err);
+
+enum {
+    CST_VIEW_MISUSED = -2
+};
+
+#endif
