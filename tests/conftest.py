@@ -1,0 +1,34 @@
+"""Fixtures and reporting for all tests."""
+import pytest
+
+from support import cmocka
+from support.programs import ROOT
+
+
+@pytest.fixture(scope="session")
+def corpus():
+    """The folder of public captures, which is no part of the project."""
+    folder = ROOT.parent / "shared/corpus"
+    if not folder.is_dir():
+        pytest.skip("the corpus of public captures is not at ../shared/corpus")
+    return folder
+
+
+def pytest_collect_file(file_path, parent):
+    if file_path.match("unit/test_*.c"):
+        return cmocka.Program.from_parent(parent, path=file_path)
+    return None
+
+
+def pytest_unconfigure(config):
+    reporter = config.pluginmanager.get_plugin("terminalreporter")
+    if reporter is None or config.option.help or config.option.collectonly:
+        return
+
+    def count(*outcomes):
+        return sum(len(reporter.stats.get(outcome, ())) for outcome in outcomes)
+
+    line = f"{count('passed', 'xpassed')} passed, {count('failed', 'error')} failed"
+    if skipped := count("skipped", "xfailed"):
+        line += f", {skipped} skipped"
+    reporter.write_line(line)
