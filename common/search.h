@@ -1,0 +1,24 @@
+/* Binary search for a place in a sorted array, which bsearch cannot give. */
+#ifndef CST_COMMON_SEARCH_H
+#define CST_COMMON_SEARCH_H
+
+#include <stddef.h>
+
+/*
+ * How many of `count` items satisfy `holds`, an expression in the index `i` that is true for a
+ * leading run of them and false for the rest.
+ */
+#define CST_COUNT_LEADING(count, i, holds)                                                         \
+    __extension__({                                                                                \
+        size_t low_ = 0, high_ = (count);                                                          \
+        while (low_ < high_) {                                                                     \
+            size_t i = low_ + (high_ - low_) / 2; /* NOLINT(bugprone-macro-parentheses) */         \
+            if (holds)                                                                             \
+                low_ = (i) + 1;                                                                    \
+            else                                                                                   \
+                high_ = (i);                                                                       \
+        }                                                                                          \
+        low_;                                                                                      \
+    })
+
+#endif

@@ -1,0 +1,172 @@
+#include "decode/engine/frames.h"
+
+#include <endian.h>
+
+#include "common/search.h"
+
+enum {
+    FRAME_DATA = 15, /* the last byte holds flags */
+    DSTREAM_BLOCK = 512,
+    DSTREAM_DATA = 504,
+    FSYNC = 0x7fffffff,
+    HSYNC = 0x7fff,
+};
+
+static const uint64_t even_low_bits = 0x0001000100010001;
+
+void cst_deframer_restart(struct cst_deframer *deframer)
+{
+    deframer->id = 0;
+    deframer->filled = 0;
+    deframer->recent = 0;
+    deframer->aligned = false;
+    deframer->fed = 0;
+}
+
+void cst_deframer_free(struct cst_deframer *deframer)
+{
+    for (size_t id = 0; id < CST_TRACE_IDS; id++) {
+        free(deframer->streams[id].bytes.at);
+        free(deframer->streams[id].runs.at);
+    }
+}
+
+static void start_run(struct cst_stream *stream, uint64_t frame_offset, unsigned slot)
+{
+    CST_APPEND(stream->runs, (struct cst_run){ frame_offset + slot, (uint32_t)stream->bytes.count,
+                                               (uint8_t)slot });
+}
+
+/* Copies a whole frame's worth, since that is quicker, and keeps `size` bytes of it. */
+static inline void append(struct cst_stream *stream, const uint8_t *data, size_t size)
+{
+    CST_RESERVE(stream->bytes, stream->bytes.count + CST_FRAME_SIZE);
+    memcpy(stream->bytes.at + stream->bytes.count, data, CST_FRAME_SIZE);
+    stream->bytes.count += size;
+}
+
+/* Bits 0 to 3 move to bits 0, 16, 32 and 48. */
+static uint64_t spread(unsigned nibble)
+{
+    return nibble * 0x0000200040008001ULL & even_low_bits;
+}
+
+/* The reverse. */
+static unsigned collect(uint64_t half)
+{
+    return (unsigned)((half & even_low_bits) * 0x0001000200040008ULL >> 48) & 15;
+}
+
+/* Returns false for a barrier. The current stream has an open run. */
+static inline bool split_frame(struct cst_deframer *deframer, const uint8_t *frame, uint64_t offset)
+{
+    uint64_t halves[2], data[4] = { 0 };
+    unsigned flags = frame[FRAME_DATA], from = 0;
+
+    memcpy(halves, frame, sizeof halves);
+    if (halves[0] == halves[1] && le64toh(halves[0]) == ((uint64_t)FSYNC << 32 | FSYNC))
+        return false;
+    data[0] = halves[0] | htole64(spread(flags & 15));
+    data[1] = halves[1] | htole64(spread(flags >> 4));
+
+    struct cst_stream *stream = &deframer->streams[deframer->id];
+    const uint8_t *bytes = (const uint8_t *)data;
+    unsigned changes = collect(le64toh(halves[0])) | collect(le64toh(halves[1])) << 4;
+
+    for (; changes; changes &= changes - 1) {
+        unsigned pair = (unsigned)__builtin_ctz(changes), slot = 2 * pair;
+
+        append(stream, bytes + from, slot - from);
+        from = slot + 1;
+        if (flags >> pair & 1 && from < FRAME_DATA) { /* the next byte still has the old ID */
+            start_run(stream, offset, from);
+            append(stream, bytes + from++, 1);
+        }
+        deframer->id = frame[slot] >> 1;
+        stream = &deframer->streams[deframer->id];
+        start_run(stream, offset, from);
+    }
+    append(stream, bytes + from, FRAME_DATA - from);
+    return true;
+}
+
+static bool split_gathered_frame(struct cst_deframer *deframer)
+{
+    deframer->filled = 0;
+    start_run(&deframer->streams[deframer->id], deframer->frame_offset, 0);
+    return split_frame(deframer, deframer->frame, deframer->frame_offset);
+}
+
+static void gather(struct cst_deframer *deframer, uint8_t byte, uint64_t offset)
+{
+    if (!deframer->filled)
+        deframer->frame_offset = offset;
+    deframer->frame[deframer->filled++] = byte;
+}
+
+static size_t split_memory(struct cst_deframer *deframer, const uint8_t *bytes, size_t size,
+                           uint64_t offset, bool *barrier)
+{
+    size_t at = 0;
+
+    for (; deframer->filled && at < size; at++) {
+        gather(deframer, bytes[at], offset + at);
+        if (deframer->filled == CST_FRAME_SIZE)
+            *barrier = !split_gathered_frame(deframer);
+    }
+    start_run(&deframer->streams[deframer->id], offset + at, 0);
+    for (; !*barrier && size - at >= CST_FRAME_SIZE; at += CST_FRAME_SIZE)
+        *barrier = !split_frame(deframer, bytes + at, offset + at);
+    for (; !*barrier && at < size; at++)
+        gather(deframer, bytes[at], offset + at);
+    return at;
+}
+
+static void split_port(struct cst_deframer *deframer, const uint8_t *bytes, size_t size,
+                       uint64_t offset)
+{
+    for (size_t at = 0; at < size; at++) {
+        if (deframer->framing == CST_FRAMING_DSTREAM &&
+            deframer->fed++ % DSTREAM_BLOCK >= DSTREAM_DATA)
+            continue;
+        deframer->recent = deframer->recent >> 8 | (uint32_t)bytes[at] << 24;
+        if (deframer->recent == FSYNC) {
+            deframer->aligned = true;
+            deframer->filled = 0;
+        } else if (deframer->filled % 2 && deframer->recent >> 16 == HSYNC) {
+            deframer->filled--;
+        } else if (deframer->aligned) {
+            gather(deframer, bytes[at], offset + at);
+            if (deframer->filled == CST_FRAME_SIZE)
+                split_gathered_frame(deframer);
+        }
+    }
+}
+
+size_t cst_deframe(struct cst_deframer *deframer, const uint8_t *bytes, size_t size,
+                   uint64_t offset, bool *barrier)
+{
+    struct cst_stream *only = &deframer->streams[0];
+
+    *barrier = false;
+    if (deframer->framing == CST_FRAMING_MEMORY)
+        return split_memory(deframer, bytes, size, offset, barrier);
+    if (deframer->framing != CST_FRAMING_NONE) {
+        split_port(deframer, bytes, size, offset);
+        return size;
+    }
+    start_run(only, offset, 0);
+    CST_RESERVE(only->bytes, only->bytes.count + size);
+    memcpy(only->bytes.at + only->bytes.count, bytes, size);
+    only->bytes.count += size;
+    return size;
+}
+
+uint64_t cst_run_offset(const struct cst_run *runs, size_t count, bool framed, size_t position)
+{
+    const struct cst_run *run =
+        &runs[CST_COUNT_LEADING(count - 1, i, runs[i + 1].position <= position)];
+    size_t into = position - run->position;
+
+    return run->offset + into + (framed ? (run->slot + into) / FRAME_DATA : 0);
+}

@@ -1,0 +1,121 @@
+#include "decode/program/blocks.h"
+
+#include "decode/program/state.h"
+#include "decode/program/waypoint.h"
+
+enum {
+    LONGEST_BLOCK = 1024, /* instructions; it bounds what a view keeps for one block */
+    IT_REACH = 14,        /* bytes from an IT instruction to the last one that it can govern */
+};
+
+uint32_t cst_program_block_count(const struct cst_program *program)
+{
+    return program->block_count;
+}
+
+const struct cst_block *cst_program_block(const struct cst_program *program, uint32_t id)
+{
+    return &program->block_pages.at[id / CST_BLOCKS_PER_PAGE][id % CST_BLOCKS_PER_PAGE];
+}
+
+static struct cst_block *keep(struct cst_program *program, const struct cst_block *made)
+{
+    uint32_t id = program->block_count++;
+
+    if (id % CST_BLOCKS_PER_PAGE == 0)
+        CST_APPEND(program->block_pages, cst_alloc(CST_BLOCKS_PER_PAGE, sizeof *made));
+
+    struct cst_block *block = (struct cst_block *)cst_program_block(program, id);
+
+    *block = *made;
+    block->id = id;
+    return block;
+}
+
+/* Thumb cannot be read backwards, so anything that looks like a near enough IT counts. */
+static bool may_be_in_it_block(const struct cst_code *code, uint64_t address)
+{
+    for (uint64_t back = 2; back <= IT_REACH && back <= address - code->start; back += 2) {
+        const uint8_t *half = code->bytes + (address - code->start - back);
+        unsigned governed = 4 - (unsigned)__builtin_ctz(half[0] | 0x10U);
+
+        if (half[1] == 0xbf && governed && back <= 4 * governed - 2)
+            return true;
+    }
+    return false;
+}
+
+/* Extends `block` to its first waypoint, but not past `limit`, nor into or out of zeros. */
+static void scan(struct cst_block *block, uint64_t limit, bool waits)
+{
+    while (limit - block->end >= 2 && block->count < LONGEST_BLOCK) {
+        const uint8_t *bytes = block->bytes + (block->end - block->start);
+        unsigned size = cst_instruction_size(block->isa, bytes);
+
+        if (size > limit - block->end ||
+            (block->isa == CST_A64 && !memcmp(bytes, "\0\0\0", 4) != cst_block_is_blank(block)))
+            return;
+
+        struct cst_waypoint point = cst_classify(block->isa, bytes, block->end);
+
+        block->count++;
+        block->end += size;
+        block->last_size = (uint8_t)size;
+        if (point.ending != CST_ENDS_PLAIN && (waits || !point.waits)) {
+            block->ending = (uint8_t)point.ending;
+            block->target = point.target;
+            block->target_isa = (uint8_t)point.target_isa;
+            block->conditional =
+                point.conditional ||
+                (block->isa == CST_T32 && may_be_in_it_block(block->code, block->end - size));
+            return;
+        }
+    }
+}
+
+static struct cst_block empty_block(const struct cst_code *code, uint64_t address, enum cst_isa isa)
+{
+    return (struct cst_block){ .isa = (uint8_t)isa,
+                               .start = address,
+                               .end = address,
+                               .bytes = code->bytes + (address - code->start),
+                               .mapping = code->mapping,
+                               .code = code };
+}
+
+struct cst_block *cst_block_at(struct cst_program *program, const struct cst_code *code,
+                               uint64_t address, enum cst_isa isa, bool waits)
+{
+    uint64_t variant = (uintptr_t)code + 2 * isa + waits; /* in the pointer's alignment bits */
+    struct cst_block *block = cst_table_get(&program->blocks, address, variant);
+
+    if (block)
+        return block;
+
+    struct cst_block made = empty_block(code, address, isa);
+
+    scan(&made, code->end, waits);
+    if (!made.count)
+        return NULL;
+    block = keep(program, &made);
+    cst_table_put(&program->blocks, address, variant, block);
+    return block;
+}
+
+struct cst_block *cst_block_front(struct cst_program *program, const struct cst_block *block,
+                                  uint64_t end)
+{
+    struct cst_block *front = cst_table_get(&program->block_fronts, end, block->id);
+
+    if (front)
+        return front;
+
+    struct cst_block made = empty_block(block->code, block->start, block->isa);
+
+    scan(&made, end, false);
+    if (made.end != end)
+        return NULL;
+    front = keep(program, &made);
+    cst_table_put(&program->block_fronts, end, block->id, front);
+    return front;
+}

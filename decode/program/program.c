@@ -1,0 +1,54 @@
+#include "decode/program/state.h"
+
+struct cst_program *cst_program_open(struct cst_recording *rec)
+{
+    struct cst_program *program = cst_alloc(1, sizeof *program);
+
+    program->recording = rec;
+    program->image_count = rec->images.count;
+    program->space_count = rec->spaces.count;
+    program->files = cst_alloc(rec->images.count, sizeof *program->files);
+    program->indexes = cst_alloc(rec->spaces.count, sizeof *program->indexes);
+    return program;
+}
+
+void cst_program_close(struct cst_program *program)
+{
+    if (!program)
+        return;
+    for (size_t i = 0; i < program->image_count; i++)
+        cst_file_unmap(&program->files[i].bytes);
+    for (size_t i = 0; i < program->space_count; i++) {
+        free(program->indexes[i].by_start);
+        free(program->indexes[i].edges);
+    }
+    CST_EACH (page, program->block_pages)
+        free(*page);
+    cst_table_free_all(&program->codes);
+    cst_table_free(&program->blocks);
+    cst_table_free(&program->block_fronts);
+    free(program->block_pages.at);
+    free(program->candidates.at);
+    free(program->files);
+    free(program->indexes);
+    free(program->lives);
+    free(program->switches);
+    free(program);
+}
+
+struct cst_recording *cst_program_recording(const struct cst_program *program)
+{
+    return program->recording;
+}
+
+struct cst_bytes cst_program_image_bytes(struct cst_program *program, const struct cst_image *image)
+{
+    struct cst_image_file *file = &program->files[image->index];
+    struct cst_error err;
+
+    if (!file->opened && image->path && cst_file_map(image->path, &file->bytes, &err) < 0)
+        cst_add_problem(program->recording, CST_PROBLEM_MISSING_FILE,
+                        "%s; the code in it is left out", err.message);
+    file->opened = true;
+    return file->bytes;
+}

@@ -1,0 +1,36 @@
+/* Which mapping holds an address, for a given thread, core and time. */
+#ifndef CST_PROGRAM_SPACES_H
+#define CST_PROGRAM_SPACES_H
+
+#include "decode/program/program.h"
+
+/* A part of a mapping that no other overlaps in part, so that a walk inside it needs no look-up. */
+struct cst_code {
+    uint64_t start, end;
+    const uint8_t *bytes; /* at `start` */
+    const struct cst_mapping *mapping;
+};
+
+struct cst_viewpoint {
+    const struct cst_space *process, *dumps; /* either may be NULL */
+    uint8_t seen_in;
+};
+
+struct cst_found {
+    const struct cst_code *code;       /* NULL if there is none, or it is ambiguous */
+    const struct cst_mapping *mapping; /* known even where its bytes are not at hand */
+    bool ambiguous;
+    struct cst_span valid; /* the answer holds for any span inside this one */
+};
+
+/* `when` is the span in which the address ran. */
+struct cst_found cst_find_code(struct cst_program *program, const struct cst_viewpoint *from,
+                               uint64_t address, struct cst_span when);
+
+/* Whether the two put the same bytes at the same addresses. */
+static inline bool cst_same_code(const struct cst_mapping *a, const struct cst_mapping *b)
+{
+    return a->image == b->image && a->start - a->offset == b->start - b->offset;
+}
+
+#endif

@@ -1,0 +1,21 @@
+/* Which thread a thread ID, or a CPU, stood for at a given time. */
+#ifndef CST_PROGRAM_THREADS_H
+#define CST_PROGRAM_THREADS_H
+
+#include "decode/program/program.h"
+
+/* Oldest first. */
+struct cst_lives {
+    const struct cst_thread *const *at;
+    size_t count;
+};
+
+struct cst_lives cst_lives_of(struct cst_program *program, int32_t tid);
+
+/* Those of `lives` that overlap `when`. The first life reaches back to the start. */
+struct cst_lives cst_lives_during(struct cst_lives lives, struct cst_span when);
+
+/* The thread ID that `cpu` ran for the whole of `when`, or -1. */
+int32_t cst_tid_on_cpu(struct cst_program *program, int cpu, struct cst_span when);
+
+#endif
