@@ -1,0 +1,27 @@
+/* The ELF file that describes an image, and its separate debug file. Both are mapped, not read. */
+#ifndef CST_PROGRAM_BINARY_H
+#define CST_PROGRAM_BINARY_H
+
+#include "snapshot/debug_file.h"
+
+struct cst_binary {
+    const struct cst_image *image;
+    struct cst_elf *elf;
+    struct cst_elf *debug; /* NULL if `elf` has its own DWARF, or none was found */
+};
+
+/* NULL if the image has no ELF file. `roots` are searched for its debug file. */
+struct cst_binary *cst_binary_open(const struct cst_image *image, const char *const *roots,
+                                   size_t root_count);
+
+/* Accepts NULL. */
+void cst_binary_close(struct cst_binary *binary);
+
+/* As cst_link_address. */
+uint64_t cst_binary_address(const struct cst_binary *binary, const struct cst_mapping *mapping,
+                            uint64_t address);
+
+/* The file's bytes from a link address to the end of its executable segment; empty outside. */
+struct cst_bytes cst_binary_code(const struct cst_binary *binary, uint64_t address);
+
+#endif

@@ -1,0 +1,111 @@
+#include "snapshot/debug_file.h"
+
+#include <zlib.h>
+
+struct search {
+    const struct cst_elf *original;
+    const char *link; /* the debug link's file name, or NULL */
+    uint32_t checksum;
+    char *found;
+};
+
+Elf_Scn *cst_elf_section(const struct cst_elf *elf, const char *name, GElf_Shdr *header)
+{
+    size_t names;
+
+    if (elf_getshdrstrndx(elf->handle, &names) < 0)
+        return NULL;
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf->handle, section));) {
+        const char *own =
+            gelf_getshdr(section, header) ? elf_strptr(elf->handle, names, header->sh_name) : NULL;
+
+        if (own && !strcmp(own, name))
+            return section;
+    }
+    return NULL;
+}
+
+/* The section holds a file name, padding, and that file's CRC-32. */
+static void read_link(struct search *search)
+{
+    GElf_Shdr header;
+    Elf_Scn *section = cst_elf_section(search->original, ".gnu_debuglink", &header);
+    Elf_Data *data = section ? elf_getdata(section, NULL) : NULL;
+
+    if (!data || !data->d_buf || data->d_size < 8 || !memchr(data->d_buf, 0, data->d_size - 4))
+        return;
+    search->link = data->d_buf;
+    memcpy(&search->checksum, search->link + data->d_size - 4, 4);
+}
+
+static bool belongs(const struct search *search, const struct cst_elf *candidate)
+{
+    GElf_Shdr header;
+
+    /* A symbol table alone is of no use if the original has one: it may be the original. */
+    if (!cst_elf_section(candidate, ".debug_info", &header) &&
+        !cst_elf_section(candidate, ".zdebug_info", &header) &&
+        (!cst_elf_section(candidate, ".symtab", &header) ||
+         cst_elf_section(search->original, ".symtab", &header)))
+        return false;
+    if (search->original->build_id)
+        return candidate->build_id && !strcmp(candidate->build_id, search->original->build_id);
+    return search->link &&
+           crc32_z(0, candidate->bytes.at, candidate->bytes.size) == search->checksum;
+}
+
+/* Takes `path` over. */
+static void consider(struct search *search, char *path)
+{
+    struct cst_error ignored;
+    struct cst_elf *candidate = search->found ? NULL : cst_elf_open(path, &ignored);
+
+    if (candidate && belongs(search, candidate))
+        search->found = path;
+    else
+        free(path);
+    cst_elf_close(candidate);
+}
+
+static void look_by_id(struct search *search, const char *root)
+{
+    static const char *const folders[] = { "", "/usr/lib/debug" };
+    static const char *const endings[] = { ".debug", "/debug", "/elf", "" }; /* gdb's, perf's */
+    const char *id = search->original->build_id;
+
+    for (size_t i = 0; id && i < CST_LENGTH(folders); i++)
+        for (size_t j = 0; j < CST_LENGTH(endings); j++)
+            consider(search, cst_format("%s%s/.build-id/%.2s/%s%s", root, folders[i], id, id + 2,
+                                        endings[j]));
+}
+
+static void look_beside(struct search *search, const char *root, const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    int folder = slash ? (int)(slash - path + 1) : 0;
+
+    if (!search->link)
+        return;
+    consider(search, cst_format("%s%.*s%s", root, folder, path, search->link));
+    consider(search, cst_format("%s%.*s.debug/%s", root, folder, path, search->link));
+    consider(search, cst_format("%susr/lib/debug/%.*s%s", root, folder, path, search->link));
+}
+
+char *cst_find_debug_file(const struct cst_elf *elf, const char *path, const char *target_path,
+                          const char *const *roots, size_t root_count)
+{
+    struct search search = { .original = elf };
+
+    read_link(&search);
+    look_beside(&search, "", path);
+    for (size_t i = 0; i <= root_count; i++) {
+        char *root = cst_format("%s/", i < root_count ? roots[i] : "");
+
+        look_by_id(&search, root);
+        look_beside(&search, root, target_path);
+        look_beside(&search, root, "");
+        consider(&search, cst_format("%s%s", root, target_path)); /* an unstripped copy */
+        free(root);
+    }
+    return search.found;
+}
