@@ -22,6 +22,7 @@
     X(NEEDS_NEWER_OPENCSD, "needs-newer-opencsd", false)                                           \
     X(UNSUPPORTED, "unsupported", false)                                                           \
     X(MISSING_FILE, "missing-file", false)                                                         \
+    X(OUTSIDE_FILE, "outside-file", false)                                                         \
     X(BAD_METADATA, "bad-metadata", false)                                                         \
     X(WRONG_FILE, "wrong-file", false)                                                             \
     X(WRONG_ADDRESS, "wrong-address", false)                                                       \

@@ -34,6 +34,7 @@ void cst_recording_free(struct cst_recording *rec)
     FREE_WITH_ITEMS(rec->images);
     FREE_WITH_ITEMS(rec->spaces);
     FREE_WITH_ITEMS(rec->threads);
+    FREE_WITH_ITEMS(rec->adopted);
     free(rec->switches.at);
     free(rec->symbols.at);
     free(rec->facts.at);
@@ -56,6 +57,11 @@ const char *cst_keep(struct cst_recording *rec, const char *text)
         if (!strcmp(kept, text))
             return kept;
     }
+}
+
+void cst_adopt(struct cst_recording *rec, void *memory)
+{
+    CST_APPEND(rec->adopted, memory);
 }
 
 struct cst_buffer *cst_add_buffer(struct cst_recording *rec, const char *name,

@@ -213,6 +213,7 @@ struct cst_recording {
     struct cst_clock clock;
     bool lossless;          /* it was meant to be whole, so a wrap is a loss */
     struct cst_table texts; /* for cst_keep */
+    CST_LIST(void *) adopted;
 };
 
 struct cst_recording *cst_recording_new(const char *path, const char *format);
@@ -222,6 +223,9 @@ void cst_recording_free(struct cst_recording *rec);
 
 /* A copy of `text` that lives as long as the recording; equal texts share one. NULL stays NULL. */
 const char *cst_keep(struct cst_recording *rec, const char *text);
+
+/* The recording frees `memory` when it is freed itself. */
+void cst_adopt(struct cst_recording *rec, void *memory);
 
 /* These copy the text that they are given. */
 struct cst_buffer *cst_add_buffer(struct cst_recording *rec, const char *name,

@@ -102,20 +102,45 @@ struct cst_block *cst_block_at(struct cst_program *program, const struct cst_cod
     return block;
 }
 
+static uint64_t address_after(const struct cst_block *block, uint64_t address, unsigned count)
+{
+    while (count--)
+        address += cst_instruction_size(block->isa, block->bytes + (address - block->start));
+    return address;
+}
+
+static struct cst_block *part_of(struct cst_program *program, const struct cst_block *block,
+                                 uint64_t start, uint64_t end)
+{
+    uint64_t key = (start - block->start) << 32 | block->id;
+    struct cst_block *part = cst_table_get(&program->block_parts, end, key);
+
+    if (part)
+        return part;
+
+    struct cst_block made = empty_block(block->code, start, block->isa);
+
+    scan(&made, end, end == block->end && block->ending == CST_ENDS_BARRIER);
+    if (made.end != end)
+        return NULL;
+    part = keep(program, &made);
+    cst_table_put(&program->block_parts, end, key, part);
+    return part;
+}
+
 struct cst_block *cst_block_front(struct cst_program *program, const struct cst_block *block,
                                   uint64_t end)
 {
-    struct cst_block *front = cst_table_get(&program->block_fronts, end, block->id);
+    return part_of(program, block, block->start, end);
+}
 
-    if (front)
-        return front;
+const struct cst_block *cst_program_slice(struct cst_program *program,
+                                          const struct cst_block *block, unsigned first,
+                                          unsigned count)
+{
+    uint64_t start = address_after(block, block->start, first);
 
-    struct cst_block made = empty_block(block->code, block->start, block->isa);
-
-    scan(&made, end, false);
-    if (made.end != end)
-        return NULL;
-    front = keep(program, &made);
-    cst_table_put(&program->block_fronts, end, block->id, front);
-    return front;
+    if (count == block->count)
+        return block;
+    return part_of(program, block, start, address_after(block, start, count));
 }

@@ -26,7 +26,7 @@ void cst_program_close(struct cst_program *program)
         free(*page);
     cst_table_free_all(&program->codes);
     cst_table_free(&program->blocks);
-    cst_table_free(&program->block_fronts);
+    cst_table_free(&program->block_parts);
     free(program->block_pages.at);
     free(program->candidates.at);
     free(program->files);

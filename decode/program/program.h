@@ -24,4 +24,9 @@ struct cst_bytes cst_program_image_bytes(struct cst_program *program,
 uint32_t cst_program_block_count(const struct cst_program *program);
 const struct cst_block *cst_program_block(const struct cst_program *program, uint32_t id);
 
+/* A block of `count` instructions from number `first` of `block`; the same one each time. */
+const struct cst_block *cst_program_slice(struct cst_program *program,
+                                          const struct cst_block *block, unsigned first,
+                                          unsigned count);
+
 #endif

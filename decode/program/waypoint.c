@@ -142,7 +142,8 @@ static uint64_t sign_extend(uint64_t value, unsigned width)
 static uint64_t thumb_far_distance(uint32_t word)
 {
     uint64_t sign = field(word, 26, 1);
-    uint64_t high = sign << 2 | (field(word, 13, 1) == sign) << 1 | (field(word, 11, 1) == sign);
+    uint64_t high =
+        sign << 2 | (field(word, 13, 1) ^ sign ^ 1) << 1 | (field(word, 11, 1) ^ sign ^ 1);
 
     return sign_extend(high << 22 | field(word, 16, 10) << 12 | field(word, 0, 11) << 1, 25);
 }
