@@ -32,3 +32,20 @@ def by_source(events):
     for event in events:
         sources[event["buffer"], event["id"]].append(event)
     return dict(sources)
+
+
+def assert_same_path(got, expected):
+    """Compares long lists of addresses or runs, and shows only where they part."""
+    __tracebackhide__ = True
+    assert expected, "the expected path is empty"
+    if got == expected:
+        return
+
+    def show(steps):
+        return " ".join("%x-%x" % step if isinstance(step, tuple) else "%x" % step
+                        for step in steps[max(at - 3, 0):at + 4])
+
+    at = next((i for i, pair in enumerate(zip(got, expected)) if pair[0] != pair[1]),
+              min(len(got), len(expected)))
+    raise AssertionError(f"paths of {len(got)} and {len(expected)} steps part at step {at}:\n"
+                         f"     got {show(got)}\nexpected {show(expected)}")

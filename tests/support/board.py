@@ -1,0 +1,181 @@
+"""Lets tests share boots of the virtual board.
+
+A module declares jobs when it is imported. The first call of a job's result() boots its machine
+once, for every declared job that still needs it:
+
+    SORT = board.Job("sort", "cs-capture -- ./sort", record="--user",
+                     files={"sort": board.Program("examples/sort.c", "-O1")})
+
+    def test_sort():
+        result = SORT.result()
+        decode(result.folder / "snapshot")
+
+Results stay in build/board/results, and serve later runs of pytest until the job, cs-capture or
+the board changes. So tests must only read them.
+"""
+import functools
+import hashlib
+import os
+import shlex
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+from typing import NamedTuple
+
+import pytest
+
+from support.programs import ROOT, run
+from support.record import Record
+
+BOARD = ROOT / "tests/virtual-board"
+RESULTS = ROOT / "build/board/results"
+CS_CAPTURE = ROOT / "build/cross/arm64/bin/cs-capture"
+SYSROOT = Path("/usr/aarch64-linux-gnu")  # the guest's /lib is a copy of its lib/
+SECONDS_TO_BOOT = 300
+
+
+class Machine(NamedTuple):
+    """Options of tests/virtual-board/run. Each costs a boot, so prefer those below."""
+    options: str
+
+
+JUNO = Machine("--board juno-r2 --perf")
+JUNO_HOSTILE = Machine("--board juno-r2 --kaslr --kpti --cpus 4 --dead-etm 3")
+WHALE2 = Machine("--board whale2")
+WHALE2_LOOP = Machine("--board whale2-loop")
+
+
+class Program:
+    """An arm64 program or library. The words are gcc's, with paths relative to the checkout."""
+
+    def __init__(self, *words):
+        self.words = [str(word) for word in words]
+
+    @functools.cached_property
+    def content(self):
+        with tempfile.TemporaryDirectory() as folder:
+            run("aarch64-linux-gnu-gcc", "-g", *self.words, "-o", f"{folder}/program", cwd=ROOT)
+            return Path(folder, "program").read_bytes()
+
+
+class Result:
+    """`folder` is the job's working folder, as the script left it."""
+
+    def __init__(self, place):
+        self.folder = place / "work"
+        self.status = int((place / "status").read_text())
+        self.stdout = (place / "stdout").read_text(errors="backslashreplace")
+        self.stderr = (place / "stderr").read_text(errors="backslashreplace")
+
+    def text(self, name):
+        return (self.folder / name).read_text(errors="backslashreplace")
+
+    def record(self, name="record"):
+        return Record(self.folder / name)
+
+
+class Job:
+    """A script for busybox's `sh -e`, run as root in a folder of its own.
+
+    `files` maps names in that folder to a Program, a Path, text or bytes; all are executable.
+    `record` holds options for board-record ("" for none), to record the whole script. A script can
+    also call board-record itself. Sources and sinks are switched off after each job.
+    """
+
+    declared = {}
+
+    def __init__(self, name, script, files=None, machine=JUNO, record=None, timeout=120):
+        assert name not in Job.declared, f"two jobs are called {name}"
+        Job.declared[name] = self
+        self.name, self.script, self.files = name, script, files or {}
+        self.machine, self.record, self.timeout = machine, record, timeout
+        self.place = RESULTS / name
+        self.tried = False
+        self.board_said = ""
+
+    def result(self):
+        """Fails the test unless the script exits with 0; skips it where the board cannot run."""
+        __tracebackhide__ = True
+        require_board()
+        if self.is_due():
+            boot(self.machine, [job for job in Job.declared.values()
+                                if job.machine == self.machine and job.is_due()])
+        if not (self.place / "status").exists():
+            pytest.fail(f"job {self.name} did not finish\n{self.board_said}", pytrace=False)
+        result = Result(self.place)
+        if result.status != 0:
+            pytest.fail(f"job {self.name}: exit status {result.status}, in {result.folder}\n"
+                        f"{result.stdout}{result.stderr}", pytrace=False)
+        return result
+
+    @functools.cached_property
+    def inputs(self):
+        def content(source):
+            if isinstance(source, Program):
+                return source.content
+            if isinstance(source, Path):
+                return source.read_bytes()
+            return source.encode() if isinstance(source, str) else source
+
+        recorder = "" if self.record is None else f"board-record {self.record} record "
+        files = {f"work/{name}": source for name, source in self.files.items()}
+        files.update(script=self.script, start=f"{recorder}sh -e ../script",
+                     timeout=str(self.timeout))
+        return {name: content(source) for name, source in files.items()}
+
+    @functools.cached_property
+    def key(self):
+        return hashlib.sha256(repr((board_key(), self.machine, self.inputs)).encode()).hexdigest()
+
+    def is_due(self):
+        key = self.place / "key"
+        return not self.tried and not (key.exists() and key.read_text() == self.key)
+
+    def write(self, folder):
+        (folder / "work").mkdir(parents=True)
+        for name, content in self.inputs.items():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / name).write_bytes(content)
+            (folder / name).chmod(0o755)
+
+    def keep(self, folder, board_said):
+        self.tried, self.board_said = True, board_said
+        shutil.rmtree(self.place, ignore_errors=True)
+        folder.rename(self.place)
+        if (self.place / "status").exists() and Result(self.place).status == 0:
+            (self.place / "key").write_text(self.key)
+
+
+@functools.cache
+def host_check():
+    return run(BOARD / "run", "--check", status=(0, 125), timeout=900)
+
+
+def require_board():
+    """Skips the test where the board cannot run, except in CI, where that is a failure."""
+    if host_check().returncode != 0:
+        give_up = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
+        give_up(host_check().stderr.strip())
+
+
+@functools.cache
+def board_key():
+    run(BOARD / "run", "--prepare", timeout=900)
+    parts = sorted(path for path in [*BOARD.rglob("*"), CS_CAPTURE]
+                   if path.is_file() and path.suffix != ".pyc")
+    return hashlib.sha256(b"".join(path.read_bytes() for path in parts)).hexdigest()
+
+
+def boot(machine, jobs):
+    RESULTS.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=RESULTS.parent) as share:
+        for job in jobs:
+            job.write(Path(share, job.name))
+        done = subprocess.run(
+            [BOARD / "run", *shlex.split(machine.options), "--share", share,
+             "--timeout", str(SECONDS_TO_BOOT + sum(job.timeout for job in jobs)),
+             "--", "board-jobs", *(job.name for job in jobs)],
+            stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, errors="backslashreplace")
+        for job in jobs:
+            job.keep(Path(share, job.name), done.stdout)

@@ -1,0 +1,87 @@
+"""Gathers what the guest runs: Debian's kernel, and an initial file system."""
+import fcntl
+import lzma
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+HERE = Path(__file__).parent
+ROOT = HERE.parents[1]
+BUILD = ROOT / "build/board"
+PLUGIN = BUILD / "plugin.so"
+CS_CAPTURE = ROOT / "build/cross/arm64/bin/cs-capture"
+COMPILER = "aarch64-linux-gnu-gcc"
+
+# In the order of loading.
+MODULES = """virtio_mmio netfs 9pnet 9pnet_virtio 9p configfs stm_core coresight coresight-funnel
+    coresight-replicator coresight-tmc coresight-tpiu coresight-stm coresight-etm4x
+    coresight-cti""".split()
+SPARE_MODULES = ["brd", "dummy"]  # for a command to load
+LIBRARIES = """ld-linux-aarch64.so.1 libc.so.6 libm.so.6 libdl.so.2 libpthread.so.0 librt.so.1
+    libgcc_s.so.1 libstdc++.so.6""".split()
+
+
+def output(*command, **options):
+    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True,
+                          **options).stdout.strip()
+
+
+def fetch(*arguments):
+    return Path(output(ROOT / "tools/fetch-packages", *arguments))
+
+
+def kernel_package():
+    # Debian 12's own 6.1 has no driver for the TMC.
+    return fetch("--behind", "kernel", "arm64", "linux-image-6.12-arm64")
+
+
+def kernel():
+    return next(kernel_package().glob("boot/vmlinuz-*"))
+
+
+def perf_root():
+    # perf must be as new as the kernel.
+    return fetch("--with-dependencies", "perf", "arm64", "linux-perf/bookworm-backports")
+
+
+def build():
+    """Brings the plugin and cs-capture up to date, whatever flags an outer make was given."""
+    inherited = ("MAKEFLAGS", "MAKELEVEL", "MFLAGS", "BUILD", "CC", "CFLAGS", "CPPFLAGS", "LDFLAGS")
+    environment = {name: value for name, value in os.environ.items() if name not in inherited}
+    BUILD.mkdir(parents=True, exist_ok=True)
+    with open(BUILD / "lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        output("make", "-s", f"-j{os.cpu_count()}", "-C", ROOT, "board", env=environment)
+
+
+def populate(root, with_perf):
+    for folder in "bin", "etc", "lib/modules/boot":
+        (root / folder).mkdir(parents=True)
+    shutil.copy(HERE / "guest/init", root)
+    busybox = fetch("busybox", "arm64", "busybox-static") / "bin/busybox"
+    programs = [busybox, *HERE.glob("guest/board-*")]
+    programs += [CS_CAPTURE] if CS_CAPTURE.exists() else []
+    programs += [HERE / "guest/perf"] if with_perf else []
+    for program in programs:
+        shutil.copy(program, root / "bin")
+    for name in LIBRARIES:
+        library = Path(output(COMPILER, f"-print-file-name={name}"))
+        if library.is_absolute():
+            shutil.copy(library, root / "lib")
+    packed = {path.name: path for path in kernel_package().rglob("*.ko.xz")}
+    places = {name: f"boot/{n:02}-{name}" for n, name in enumerate(MODULES)}
+    for name in MODULES + SPARE_MODULES:
+        module = lzma.decompress(packed[f"{name}.ko.xz"].read_bytes())
+        (root / f"lib/modules/{places.get(name, name)}.ko").write_bytes(module)
+    (root / "etc/passwd").write_text("root::0:0::/root:/bin/sh\nlab::1000:1000::/tmp:/bin/sh\n")
+    (root / "etc/group").write_text("root::0:\nlab::1000:\n")
+
+
+def write_initrd(folder, with_perf):
+    root = folder / "root"
+    populate(root, with_perf)
+    subprocess.run(["chmod", "-R", "a+rX", root], check=True)
+    names = "\n".join(str(path.relative_to(root)) for path in sorted(root.rglob("*")))
+    output("cpio", "--quiet", "-o", "-H", "newc", "-R", "0:0", "-O", "../initrd",
+           input=names, cwd=root)

@@ -1,0 +1,124 @@
+"""Turns a file of boards/ into the plugin's netlist and the guest's device tree."""
+import configparser
+from collections import namedtuple
+from pathlib import Path
+
+BOARDS = Path(__file__).parent / "boards"
+DRIVERS = {"etm": "etm4x", "funnel": "dynamic-funnel", "replicator": "dynamic-replicator",
+           "etb": "tmc", "etf": "tmc", "etr": "tmc", "tpiu": "tpiu", "stm": "stm", "cti": "cti"}
+ETM_SIGNALS = (4, 5, 6, 7)  # of a core's CTI, in both directions
+SINK_INPUT_TYPES, SINK_OUTPUT_TYPES = (12, 13), (15, 16)  # of Linux's coresight-cti-dt.h
+
+Device = namedtuple("Device", "name kind base id feeds cpu size stimulus", defaults=[None] * 3)
+Link = namedtuple("Link", "source output target port")
+Triggers = namedtuple("Triggers", "device cti inputs outputs")
+
+
+def names():
+    return sorted(path.stem for path in BOARDS.glob("*.ini"))
+
+
+def cells(numbers):
+    return "<" + " ".join(hex(number) for number in numbers) + ">"
+
+
+def parse_device(name, row):
+    kind, base, peripheral_id, feeds, *more = row.split()
+    extras = {key: int(value, 0) for key, value in (word.split("=") for word in more)}
+    targets = [target.split(":") for target in feeds.split(",") if target != "-"]
+    return Device(name, kind, int(base, 16), int(peripheral_id, 16), targets, **extras)
+
+
+def parse_triggers(name, row):
+    cti, *signals = row.split()
+    return Triggers(name, cti, [int(n) for n in signals[:2]], [int(n) for n in signals[2:]])
+
+
+class Board:
+    def __init__(self, name, cpus=None):
+        """`cpus` leaves out all but the first few CPUs, with their ETMs and CTIs."""
+        file = configparser.ConfigParser(delimiters="=")
+        file.read(BOARDS / f"{name}.ini")
+        if "like" in file["board"]:
+            file.read(BOARDS / f"{file['board']['like']}.ini")
+        self.about = file["board"]
+        devices = [parse_device(*row) for row in file.items("devices")]
+        self.all_cpus = sum(device.kind == "etm" for device in devices)
+        self.cpus = self.all_cpus if cpus is None else cpus
+        self.devices = [device for device in devices if (device.cpu or 0) < self.cpus]
+        self.links = [Link(device.name, output, target, int(port)) for device in self.devices
+                      for output, (target, port) in enumerate(device.feeds)]
+        rows = file.items("triggers") if "triggers" in file else []
+        self.sink_triggers = [parse_triggers(*row) for row in rows]
+
+    def netlist(self, dead_etm=None):
+        kinds = {f"etm{dead_etm}": "dead-etm"}
+        lines = [("device", device.name, kinds.get(device.name, device.kind), device.base,
+                  device.cpu or device.size or device.stimulus or 0, device.id)
+                 for device in self.devices]
+        lines += [("trace", link.source, link.target, link.output, link.port, 0)
+                  for link in self.links]
+        core_triggers = [Triggers(f"etm{device.cpu}", device.name, ETM_SIGNALS, ETM_SIGNALS)
+                         for device in self.devices
+                         if device.kind == "cti" and device.cpu is not None]
+        for device, cti, inputs, outputs in self.sink_triggers + core_triggers:
+            lines += [("signal", device, cti, n, signal, 0) for n, signal in enumerate(inputs)]
+            lines += [("signal", cti, device, signal, n, 0) for n, signal in enumerate(outputs)]
+        return "".join("%s %s %s %x %x %x\n" % line for line in lines)
+
+    def device_tree(self):
+        """Source to append to that of QEMU's own tree."""
+        compatible = ", ".join(f'"{word}"' for word in self.about["compatible"].split())
+        return "\n".join([
+            "/ {", f'model = "{self.about["model"]}";', f"compatible = {compatible};",
+            # Their windows cover the addresses of the boards' devices.
+            "/delete-node/ pcie@10000000;", "/delete-node/ flash@0;",
+            *(line for device in self.devices for line in self.node(device)), "};\n"])
+
+    def node(self, device):
+        per_core_cti = device.kind == "cti" and device.cpu is not None
+        architected = '"arm,coresight-cti-v8-arch", ' if per_core_cti else ""
+        stimulus = (0, device.stimulus, 0, 0x100000) if device.stimulus else ()
+        yield f"{device.name}: {device.kind}@{device.base:x} {{"
+        yield f'compatible = {architected}"arm,coresight-{DRIVERS[device.kind]}", "arm,primecell";'
+        yield 'clocks = <&{/apb-pclk}>; clock-names = "apb_pclk";'
+        yield f"reg = {cells((0, device.base, 0, 0x1000, *stimulus))};"
+        if stimulus:
+            yield 'reg-names = "stm-base", "stm-stimulus-base";'
+        if device.cpu is not None:
+            yield f"cpu = <&{{/cpus/cpu@{device.cpu}}}>;"
+        if per_core_cti:
+            yield f"arm,cs-dev-assoc = <&etm{device.cpu}>;"
+        if device.kind == "etr":
+            yield "arm,scatter-gather;"
+        yield from self.trigger_nodes(device.name)
+        yield from self.port_nodes(device.name)
+        yield "};"
+
+    def trigger_nodes(self, cti):
+        connections = [triggers for triggers in self.sink_triggers if triggers.cti == cti]
+        if connections:
+            yield "#address-cells = <1>; #size-cells = <0>;"
+        for n, triggers in enumerate(connections):
+            yield f"trig-conns@{n} {{ reg = <{n}>; arm,cs-dev-assoc = <&{triggers.device}>;"
+            yield f"arm,trig-in-sigs = {cells(triggers.inputs)};"
+            yield f"arm,trig-in-types = {cells(SINK_INPUT_TYPES)};"
+            yield f"arm,trig-out-sigs = {cells(triggers.outputs)};"
+            yield f"arm,trig-out-types = {cells(SINK_OUTPUT_TYPES)}; }};"
+
+    def port_nodes(self, name):
+        groups = {"in-ports": [], "out-ports": []}
+        backwards = name == self.about.get("inputs declared as outputs")
+        for link in self.links:
+            start, end = f"{link.source}_out{link.output}", f"{link.target}_in{link.port}"
+            if link.source == name:
+                groups["out-ports"].append((link.output, start, end))
+            if link.target == name:
+                groups["out-ports" if backwards else "in-ports"].append((link.port, end, start))
+        for group, ports in groups.items():
+            if ports:
+                yield f"{group} {{ #address-cells = <1>; #size-cells = <0>;"
+                for number, label, remote in sorted(ports):
+                    yield f"port@{number} {{ reg = <{number}>;"
+                    yield f"{label}: endpoint {{ remote-endpoint = <&{remote}>; }}; }};"
+                yield "};"
