@@ -1,0 +1,176 @@
+#include <byteswap.h>
+#include <inttypes.h>
+#include <libgen.h>
+#include <unistd.h>
+
+#include "snapshot/elf.h"
+#include "snapshot/perf/contents.h"
+#include "snapshot/perf/perf.h"
+#include "snapshot/symbol_list.h"
+
+bool cst_perf_recognise(const char *path)
+{
+    if (!strcmp(path, "-"))
+        return true;
+
+    struct cst_error ignored;
+    char *data = cst_perf_data_path(path);
+    int fd = cst_file_open(data, NULL, &ignored);
+    uint64_t magic = 0, ours = CST_PERF_MAGIC;
+    ssize_t got = fd < 0 ? 0 : read(fd, &magic, sizeof magic);
+
+    if (fd >= 0)
+        close(fd);
+    free(data);
+    /* A part of the magic is enough to tell the user that the file is cut off. */
+    return magic == bswap_64(ours) || (got > 0 && !memcmp(&magic, &ours, (size_t)got));
+}
+
+/* Returns false for a mapping that does not say where the kernel was, as under kptr_restrict. */
+static bool tidy_kernel_map(struct cst_recording *rec, struct cst_sideband_record *map)
+{
+    const char *anchor = map->name + strlen(CST_PERF_KERNEL);
+
+    /* The offset is the anchor's address, but simpleperf leaves it 0. */
+    if (map->offset && map->offset < map->end)
+        map->start = map->offset;
+    if (!map->start || map->start == CST_PERF_KERNEL_HALF)
+        return false;
+    cst_add_fact(rec, CST_PERF_ANCHOR_FACT, *anchor ? anchor : "_text");
+    map->name = CST_PERF_KERNEL;
+    map->offset = 0;
+    return true;
+}
+
+static void add_map(struct cst_recording *rec, struct cst_sideband *sideband,
+                    struct cst_sideband_record map, struct cst_table *known)
+{
+    if (!strncmp(map.name, CST_PERF_KERNEL, strlen(CST_PERF_KERNEL))) {
+        map.kernel = true;
+        if (cst_table_get(known, 0, 0) || !tidy_kernel_map(rec, &map))
+            return;
+        cst_table_put(known, 0, 0, rec);
+    } else if (!map.kernel && map.start >= CST_PERF_KERNEL_HALF) {
+        /* perf looks for code below the kernel's in each process, so exports repeat it there. */
+        if (cst_table_get(known, map.start, (uintptr_t)map.name))
+            return;
+        cst_table_put(known, map.start, (uintptr_t)map.name, rec);
+        map.kernel = true;
+    }
+    cst_sideband_add(sideband, &map);
+}
+
+static void add_sideband(const struct cst_perf_contents *contents)
+{
+    struct cst_recording *rec = contents->rec;
+    struct cst_sideband *sideband = cst_sideband_open(rec);
+    struct cst_table kernel_maps = { 0 };
+
+    CST_EACH (event, contents->events) {
+        struct cst_sideband_record says = event->says;
+
+        if (event->type == PERF_RECORD_ITRACE_START && cst_perf_follows_threads(contents))
+            says.kind = CST_SIDEBAND_SWITCH;
+        if (says.kind == CST_SIDEBAND_MAP)
+            add_map(rec, sideband, says, &kernel_maps);
+        else
+            cst_sideband_add(sideband, &says);
+    }
+    CST_EACH (image, rec->images)
+        if (!(*image)->build_id)
+            (*image)->build_id = cst_table_get(&contents->build_ids, (uintptr_t)(*image)->name, 0);
+    cst_table_free(&kernel_maps);
+    cst_sideband_close(sideband);
+}
+
+/* The kernel as it ran, patches and modules included, replaces the files that the records name. */
+static void map_kcore(const struct cst_perf_contents *contents, const struct cst_elf *kcore,
+                      const char *path)
+{
+    struct cst_recording *rec = contents->rec;
+    struct cst_image *image = NULL;
+
+    CST_EACH (known, rec->images)
+        if (!strcmp((*known)->name, CST_PERF_KERNEL))
+            image = *known;
+    if (!image)
+        image = cst_add_image(rec, CST_PERF_KERNEL, NULL);
+    image->path = cst_keep(rec, path);
+    CST_EACH (segment, kcore->segments)
+        cst_add_mapping(rec->kernel, image, segment->address, segment->address + segment->size,
+                        segment->offset);
+}
+
+static void add_kcore(const struct cst_perf_contents *contents)
+{
+    char *copy = cst_copy(contents->file->path), *dir = cst_format("%s/kcore_dir", dirname(copy));
+    char *code = cst_format("%s/kcore", dir), *symbols = cst_format("%s/kallsyms", dir);
+    struct cst_error err;
+
+    if (!strcmp(strrchr(contents->file->path, '/') ?: "", "/data") && access(dir, F_OK) == 0) {
+        struct cst_elf *kcore = cst_elf_open(code, &err);
+
+        if (kcore)
+            map_kcore(contents, kcore, code);
+        if (!kcore || cst_symbol_list_read(contents->rec, symbols, &err) < 0)
+            cst_add_problem(contents->rec, CST_PROBLEM_MISSING_FILE,
+                            "%s; copy the whole directory, or give the kernel with -k",
+                            err.message);
+        cst_elf_close(kcore);
+    }
+    free(copy);
+    free(dir);
+    free(code);
+    free(symbols);
+}
+
+static void report_damage(const struct cst_perf_contents *contents)
+{
+    const struct cst_perf_file *file = contents->file;
+
+    if (file->damage)
+        cst_add_problem(contents->rec, CST_PROBLEM_DAMAGED_TRACE,
+                        "%s. What is whole before that point is used; for the rest, copy or "
+                        "record the file again",
+                        file->damage);
+    if (file->features_lost)
+        cst_add_problem(contents->rec, CST_PROBLEM_TRUNCATED,
+                        "the file is cut off after its records: the trace is whole, but build IDs "
+                        "and other header data may be lost; copy it again");
+    if (contents->malformed)
+        cst_add_problem(contents->rec, CST_PROBLEM_BAD_METADATA,
+                        "offset %" PRIu64 ": a malformed record is left out (%zu in all), so "
+                        "threads or code may be missing; copy or record the file again",
+                        contents->first_malformed, contents->malformed);
+}
+
+struct cst_recording *cst_perf_read(const char *path, struct cst_error *err)
+{
+    struct cst_perf_file *file = cst_perf_open(path, err);
+    struct cst_perf_contents contents;
+
+    if (!file)
+        return NULL;
+
+    bool android = false;
+
+    for (unsigned bit = 0; bit < 8; bit++)
+        android |= file->features[CST_PERF_FEATURE_SIMPLEPERF + bit].at != NULL;
+
+    struct cst_recording *rec = cst_recording_new(path, android ? "simpleperf" : "perf.data");
+
+    if (cst_perf_gather(&contents, file, rec, err) < 0) {
+        cst_wrap(err, "%s", strcmp(path, "-") ? path : "standard input");
+        cst_recording_free(rec);
+        rec = NULL;
+    } else {
+        report_damage(&contents);
+        cst_perf_add_facts(&contents);
+        cst_perf_add_trace(&contents);
+        add_sideband(&contents);
+        add_kcore(&contents);
+    }
+    cst_perf_release(&contents);
+    cst_perf_close(file);
+    return rec;
+}
