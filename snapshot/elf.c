@@ -181,7 +181,7 @@ struct cst_elf *cst_elf_open(const char *path, struct cst_error *err)
     elf->is_whole = true;
     read_program_headers(elf);
     read_sections(elf, &file);
-    elf->entry = file.e_entry & ~(uint64_t)(file.e_machine == EM_ARM);
+    elf->entry = file.e_machine == EM_ARM ? file.e_entry & ~1ULL : file.e_entry;
     return elf;
 }
 
