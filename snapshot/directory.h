@@ -4,12 +4,21 @@
 
 #include "snapshot/recording.h"
 
+#define CST_SNAPSHOT_ROOT "snapshot.ini"
+
 /* `path` is the directory or its snapshot.ini. Returns NULL on failure; the caller frees. */
 struct cst_recording *cst_snapshot_read(const char *path, struct cst_error *err);
 
 /*
- * Writes `rec` into the existing directory `dir`, self-contained. Trace and images whose files
- * already lie in `dir` stay where they are; the others are copied in.
+ * Fails if `rec` came from a snapshot that names files outside its directory. Whatever copies a
+ * recording's bytes into something to pass on asks first: a stranger may have named a private file.
+ */
+int cst_snapshot_check_contained(const struct cst_recording *rec, struct cst_error *err);
+
+/*
+ * Writes `rec` into the existing directory `dir`, self-contained. An image whose file already lies
+ * in `dir` stays where it is, and so does a buffer that is all in one file there; the others are
+ * copied in. An image whose file cannot be opened is recorded as not at hand.
  */
 int cst_snapshot_write(const struct cst_recording *rec, const char *dir, struct cst_error *err);
 

@@ -66,7 +66,7 @@ static bool add_line(struct cst_recording *rec, char *line)
         return false;
     symbol.type = *type;
     symbol.module = cst_keep(rec, cut_module(line));
-    symbol.name = cst_keep(rec, line);
+    symbol.name = line;
     CST_APPEND(rec->symbols, symbol);
     return true;
 }
@@ -82,7 +82,7 @@ int cst_symbol_list_read(struct cst_recording *rec, const char *path, struct cst
         return -1;
     while ((line = cst_lines_next(&lines)) && add_line(rec, line))
         ;
-    free(lines.text);
+    cst_adopt(rec, lines.text);
     if (line) {
         rec->symbols.count = before;
         return cst_fail(err,
