@@ -78,7 +78,8 @@ class Result:
 class Job:
     """A script for busybox's `sh -e`, run as root in a folder of its own.
 
-    `files` maps names in that folder to a Program, a Path, text or bytes; all are executable.
+    `files` maps names in that folder to a Program, a Path, text, bytes, or a function that gives
+    one of these; all become executable.
     `record` holds options for board-record ("" for none), to record the whole script. A script can
     also call board-record itself. Sources and sinks are switched off after each job.
     """
@@ -112,6 +113,7 @@ class Job:
     @functools.cached_property
     def inputs(self):
         def content(source):
+            source = source() if callable(source) else source
             if isinstance(source, Program):
                 return source.content
             if isinstance(source, Path):
