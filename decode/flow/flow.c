@@ -1,0 +1,239 @@
+#include "decode/flow/flow.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "decode/flow/diagnosis.h"
+#include "decode/flow/last.h"
+#include "decode/flow/progress.h"
+#include "decode/flow/stacks.h"
+
+/* What has been left out of a source's events since the last ones that were given out. */
+struct omission {
+    bool any, context, instructions, has_time;
+    uint64_t time;
+};
+
+struct cst_flow {
+    struct cst_scene scene;
+    struct cst_engine_options options;
+    struct cst_last last; /* zeroed if not wanted */
+    struct cst_filter *filter;
+    struct cst_stacks *stacks;
+    struct cst_progress progress;
+    struct cst_tally tally;
+    struct cst_tally whole;     /* all events, but only while nothing has been selected */
+    struct omission *omissions; /* by source index */
+    struct cst_event preface[3];
+    struct cst_batch held; /* it follows the preface */
+    bool ended;
+};
+
+struct cst_flow *cst_flow_open(struct cst_program *program, struct cst_symbols *symbols,
+                               const struct cst_engine_options *options,
+                               const struct cst_selection *selection, struct cst_error *err)
+{
+    const struct cst_recording *rec = cst_program_recording(program);
+    struct cst_flow *flow = cst_alloc(1, sizeof *flow);
+    int result = cst_scene_start(&flow->scene, program, symbols, options, selection, err);
+    struct stat out;
+
+    flow->options = *options;
+    flow->omissions = cst_alloc(rec->sources.count, sizeof *flow->omissions);
+    cst_tally_start(&flow->tally, rec);
+    cst_tally_start(&flow->whole, rec);
+    if (!result && cst_selects_last(selection)) {
+        result = cst_last_start(&flow->last, &flow->scene, options, err);
+        flow->options = flow->last.options;
+        cst_flow_stacks(flow);
+    }
+    if (!result)
+        flow->filter = cst_filter_open(&flow->scene, &flow->options, err);
+    if (!flow->filter) {
+        cst_flow_close(flow);
+        return NULL;
+    }
+    if (!fstat(STDOUT_FILENO, &out) && S_ISREG(out.st_mode))
+        cst_flow_show_progress(flow);
+    return flow;
+}
+
+void cst_flow_close(struct cst_flow *flow)
+{
+    if (!flow)
+        return;
+    cst_progress_end(&flow->progress);
+    cst_filter_close(flow->filter);
+    cst_stacks_close(flow->stacks);
+    cst_last_free(&flow->last);
+    cst_scene_free(&flow->scene);
+    cst_tally_free(&flow->tally);
+    cst_tally_free(&flow->whole);
+    free(flow->omissions);
+    free(flow);
+}
+
+static bool has_output(const struct cst_flow *flow)
+{
+    return flow->tally.total.instructions || flow->tally.total.software_events;
+}
+
+static void omit(struct cst_flow *flow, const struct cst_piece *piece)
+{
+    const struct cst_batch *batch = &piece->batch;
+    struct omission *omission = &flow->omissions[batch->source->index];
+    bool has_time = false, may_have_time = cst_has_timestamps(batch->source);
+
+    omission->any = true;
+    omission->context |= batch->events[0].type == CST_EVENT_CONTEXT;
+    for (const struct cst_event *event = batch->events + batch->count;
+         event-- > batch->events && (!omission->instructions || (may_have_time && !has_time));) {
+        omission->instructions |= event->type == CST_EVENT_RANGE || event->type == CST_EVENT_GAP;
+        if (event->type == CST_EVENT_TIME && !has_time) {
+            omission->has_time = has_time = true;
+            omission->time = event->value;
+        }
+    }
+    if (!has_output(flow)) {
+        cst_tally_add(&flow->whole, batch);
+        cst_track_of(&flow->scene.tracks, batch)->chosen |= piece->of_chosen_thread;
+    }
+}
+
+/* Puts ahead of `batch` what a view must know of the events that were left out. */
+static void add_preface(struct cst_flow *flow, struct cst_batch *batch)
+{
+    struct omission *omission = &flow->omissions[batch->source->index];
+    bool has_context = batch->events[0].type == CST_EVENT_CONTEXT;
+    size_t count = 0;
+
+    if (omission->context || has_context)
+        flow->preface[count++] = (struct cst_event){ .type = CST_EVENT_CONTEXT };
+    if (omission->instructions && flow->tally.sources.at[batch->source->index].ranges)
+        flow->preface[count++] =
+            (struct cst_event){ .type = CST_EVENT_GAP, .code = CST_GAP_TRACE_OFF };
+    if (omission->has_time)
+        flow->preface[count++] =
+            (struct cst_event){ .type = CST_EVENT_TIME, .value = omission->time };
+    *omission = (struct omission){ 0 };
+    if (count) {
+        flow->held = *batch;
+        cst_batch_take(&flow->held, has_context);
+        batch->events = flow->preface;
+        batch->count = count;
+    }
+}
+
+static void finish(struct cst_flow *flow)
+{
+    bool missed = !has_output(flow) && flow->whole.total.instructions;
+
+    flow->ended = true;
+    cst_progress_end(&flow->progress);
+    if (flow->stacks)
+        cst_stacks_finish(flow->stacks);
+    if (missed)
+        cst_scene_explain_nothing(&flow->scene, &flow->whole);
+    /* With nothing selected, the whole may show why: code may be missing. */
+    cst_diagnose(flow->scene.program, cst_flow_engine(flow), &flow->options,
+                 has_output(flow) ? &flow->tally : &flow->whole);
+}
+
+/* Returns as cst_flow_next, with a batch that the selection takes. */
+static int next_selected(struct cst_flow *flow, struct cst_batch *batch, struct cst_error *err)
+{
+    struct cst_piece piece;
+
+    do {
+        int more = flow->last.scene ? cst_last_next(&flow->last, flow->filter, &piece, err)
+                                    : cst_filter_next(flow->filter, &piece, err);
+
+        if (more <= 0)
+            return more;
+        cst_progress_step(&flow->progress, cst_flow_engine(flow), piece.batch.count);
+        if (flow->stacks && piece.of_chosen_thread)
+            cst_stacks_walk(flow->stacks, &piece.batch, piece.selected);
+        else if (flow->stacks)
+            cst_stacks_pass(flow->stacks, &piece.batch);
+        if (!piece.selected)
+            omit(flow, &piece);
+    } while (!piece.selected);
+    *batch = piece.batch;
+    return 1;
+}
+
+int cst_flow_next(struct cst_flow *flow, struct cst_batch *batch, struct cst_error *err)
+{
+    if (flow->ended)
+        return 0;
+    if (flow->held.count) {
+        *batch = cst_batch_take(&flow->held, flow->held.count);
+    } else {
+        int more = next_selected(flow, batch, err);
+
+        if (!more)
+            finish(flow);
+        if (more <= 0) {
+            cst_progress_end(&flow->progress);
+            return more;
+        }
+        if (flow->omissions[batch->source->index].any)
+            add_preface(flow, batch);
+    }
+    cst_tally_add(&flow->tally, batch);
+    if (!has_output(flow))
+        cst_tally_add(&flow->whole, batch);
+    return 1;
+}
+
+int cst_flow_drain(struct cst_flow *flow, struct cst_error *err)
+{
+    struct cst_batch batch;
+    int more;
+
+    cst_flow_show_progress(flow);
+    while ((more = cst_flow_next(flow, &batch, err)) > 0)
+        continue;
+    return more;
+}
+
+void cst_flow_show_progress(struct cst_flow *flow)
+{
+    cst_progress_start(&flow->progress, "decoding", true);
+}
+
+struct cst_stacks *cst_flow_stacks(struct cst_flow *flow)
+{
+    if (!flow->stacks)
+        flow->stacks =
+            cst_stacks_open(&flow->scene.routines, &flow->scene.tracks, flow->options.tail_bytes);
+    return flow->stacks;
+}
+
+const struct cst_last *cst_flow_last(const struct cst_flow *flow)
+{
+    return flow->last.scene ? &flow->last : NULL;
+}
+
+bool cst_flow_is_unordered(const struct cst_flow *flow)
+{
+    size_t sources = 0, untimed = 0;
+
+    CST_EACH (counts, flow->tally.sources) {
+        sources += counts->instructions > 0;
+        untimed +=
+            counts->instructions &&
+            !cst_is_in_order(flow->scene.tracks.rec->sources.at[counts - flow->tally.sources.at]);
+    }
+    return sources > 1 && untimed;
+}
+
+const struct cst_tally *cst_flow_tally(const struct cst_flow *flow)
+{
+    return &flow->tally;
+}
+
+const struct cst_engine *cst_flow_engine(const struct cst_flow *flow)
+{
+    return cst_filter_engine(flow->filter);
+}
