@@ -3,7 +3,7 @@ BUILD ?= build
 CFLAGS ?= -O2 -g
 WARNINGS := -Wall -Wextra -Wconversion
 PROJECT_FLAGS = -std=c11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -DCST_VERSION='"$(VERSION)"' -I. \
-                -pthread $(WARNINGS)
+                -pthread $(WARNINGS) $(WERROR)
 
 SNAPSHOT_LIBS := -liniparser -ljansson -lelf -lzstd -lz
 DECODE_LIBS := -lopencsd_c_api -lopencsd -lcapstone -ldw -liberty $(SNAPSHOT_LIBS)
@@ -18,10 +18,16 @@ SHARED_ARCHIVES := $(BUILD)/lib/snapshot.a $(BUILD)/lib/common.a
 
 .PHONY: all unit-tests clean
 .SECONDARY:
-all: $(PROGRAMS)
+.DELETE_ON_ERROR:
+all: $(BUILD)/found-build $(PROGRAMS)
 unit-tests: $(UNIT_TESTS)
 
-$(BUILD)/obj/%.o: %.c
+# Names the packages that are missing. cs-capture alone needs fewer.
+$(BUILD)/found-%:
+	@CC='$(CC)' CPPFLAGS="$(CPPFLAGS)" tools/packages require $*
+	@mkdir -p $(@D) && touch $@
+
+$(BUILD)/obj/%.o: %.c | $(BUILD)/found-capture
 	@mkdir -p $(@D)
 	$(CC) $(PROJECT_FLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
 

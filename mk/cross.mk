@@ -12,7 +12,7 @@ cross: cross-arm64 cross-armhf
 cross-arm64 cross-armhf: cross-%:
 	@tools/packages require cross-$*
 	@root=$$(tools/fetch-packages libraries $* $(CROSS_LIBRARIES)) && \
-	$(MAKE) --no-print-directory BUILD=build/cross/$* CHECK_PACKAGES= \
+	$(MAKE) --no-print-directory BUILD=build/cross/$* \
 	    CC=$(TRIPLET_$*)-gcc AR=$(TRIPLET_$*)-ar CFLAGS='-O2 -g' \
 	    CPPFLAGS="-isystem '$$root/usr/include' -isystem '$$root/usr/include/$(TRIPLET_$*)'" \
 	    LDFLAGS="$(CROSS_LDFLAGS) -L'$$root/usr/lib/$(TRIPLET_$*)'" build/cross/$*/bin/cs-capture

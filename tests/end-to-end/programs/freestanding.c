@@ -1,7 +1,10 @@
 /* Takes the same path on every run, and needs no libc. Each argument makes it ten times longer. */
 #define KEEP __attribute__((noinline, used))
 
-enum { SYS_EXIT = 93, SYS_GETPID = 172 };
+enum {
+    SYS_EXIT = 93,
+    SYS_GETPID = 172
+};
 
 static volatile unsigned char pages[8][4096];
 

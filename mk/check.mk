@@ -1,0 +1,51 @@
+# make check                      all tests; PYTEST_FLAGS='-k lossless' picks some
+# make check-sanitized            the same under ASan and UBSan, on the captures of the last boots
+# make lint [FILES='a.c folder']  format, warnings, clang-tidy, includes, shellcheck and flake8
+JOBS := $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
+SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all
+
+.PHONY: check check-sanitized test lint lint-files
+check:
+	@tools/packages install check
+	@rm -rf build/board/results
+	@$(MAKE) -s $(JOBS) test
+
+check-sanitized:
+	@$(MAKE) -s $(JOBS) BUILD=build/sanitized CFLAGS='-O1 -g $(SANITIZERS)' test
+
+# Some tests run make themselves, as a user would.
+test: all unit-tests
+	@env -u MAKEFLAGS -u MAKELEVEL -u BUILD -u CFLAGS CST_BUILD=$(BUILD) \
+	    UBSAN_OPTIONS=print_stacktrace=1 /usr/bin/python3 -m pytest $(PYTEST_FLAGS)
+
+lint:
+	@tools/packages install build cross-arm64 lint
+	@$(MAKE) -s -k -Otarget $(JOBS) lint-files
+
+ifeq ($(MAKECMDGOALS),lint-files)
+LINTED := $(wildcard $(shell git ls-files --cached --others --exclude-standard -- $(FILES)))
+starting_with = $(shell awk 'FNR == 1 { if (/$1/) print FILENAME; nextfile }' /dev/null $(LINTED))
+C_FILES := $(filter %.c %.h,$(LINTED))
+SHELL_FILES := $(sort $(filter %.sh,$(LINTED)) $(call starting_with,^#!.*sh$$))
+PYTHON_FILES := $(sort $(filter %.py,$(LINTED)) $(call starting_with,^#!.*python))
+
+.PHONY: lint-format lint-includes lint-shell lint-python
+lint-files: $(if $(C_FILES),lint-format lint-includes) $(if $(SHELL_FILES),lint-shell) \
+            $(if $(PYTHON_FILES),lint-python) $(addprefix lint/,$(filter %.c,$(C_FILES)))
+lint-format:
+	clang-format --dry-run -Werror $(C_FILES)
+lint-includes:
+	tools/check-includes $(C_FILES)
+lint-shell:
+	shellcheck -x $(SHELL_FILES)
+lint-python:
+	/usr/bin/python3 -m flake8 $(PYTHON_FILES)
+
+# Workloads are built for the board.
+is_workload = $(findstring /programs/,$1)$(filter examples/%,$1)
+lint/%: TARGET = $(if $(call is_workload,$*),--target=aarch64-linux-gnu)
+lint/%: %
+	$(if $(TARGET),aarch64-linux-gnu-)gcc $(PROJECT_FLAGS) -Werror -fsyntax-only $<
+	clang $(TARGET) $(PROJECT_FLAGS) -Werror -fsyntax-only $<
+	clang-tidy --quiet $< -- $(TARGET) $(PROJECT_FLAGS) -fno-caret-diagnostics
+endif
