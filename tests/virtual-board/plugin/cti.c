@@ -8,6 +8,7 @@ enum {
     INEN = 0x020,
     OUTEN = 0x0a0
 };
+
 enum {
     GATE = 0x140,
     ALL_CHANNELS = 0xf

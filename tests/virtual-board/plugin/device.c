@@ -11,6 +11,7 @@ enum {
     PIDR0 = 0xfe0,
     CIDR0 = 0xff0
 };
+
 enum {
     CLAIM_TAGS = 0xf
 };

@@ -12,15 +12,14 @@ enum {
     STATR = 0x00c,
     CONFIGR = 0x010,
     EVENTCTL1R = 0x024,
-    SYNCPR = 0x034
-};
-enum {
+    SYNCPR = 0x034,
     CCCTLR = 0x038,
     TRACEIDR = 0x040,
     IDR0 = 0x1e0,
     OSLSR = 0x304,
-    PDSR = 0x314
+    PDSR = 0x314,
 };
+
 enum {
     STATR_IDLE = 3,
     TRIGGER_ON_EVENT_0 = BIT(11),

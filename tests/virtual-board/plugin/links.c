@@ -7,6 +7,7 @@ enum {
     TPIU_FFSR = 0x300,
     TPIU_FFCR = 0x304
 };
+
 enum {
     TPIU_STOPPED = BIT(1),
     TPIU_FLUSH = BIT(6)

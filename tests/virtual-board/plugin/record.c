@@ -13,6 +13,7 @@ enum {
     CONTROL_ADDRESS = 0x0b000000,
     SLICE_CAPACITY = 16384
 };
+
 enum {
     ON = BIT(0),
     USER_ONLY = BIT(1),

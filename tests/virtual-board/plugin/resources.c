@@ -7,31 +7,23 @@ enum {
     TSCTLR = 0x030,
     BBCTLR = 0x03c,
     VICTLR = 0x080,
-    VIIECTLR = 0x084
-};
-enum {
+    VIIECTLR = 0x084,
     VISSCTLR = 0x088,
     SEQEVR = 0x100,
     SEQRSTEVR = 0x118,
     SEQSTR = 0x11c,
-    EXTINSELR = 0x120
-};
-enum {
+    EXTINSELR = 0x120,
     CNTRLDVR = 0x140,
     CNTCTLR = 0x150,
     CNTVR = 0x160,
     RSCTLR = 0x200,
-    SSCCR = 0x280
-};
-enum {
+    SSCCR = 0x280,
     SSCSR = 0x2a0,
     ACVR = 0x400,
     ACATR = 0x480,
     CIDCVR = 0x600,
-    VMIDCVR = 0x640
-};
-enum {
-    CIDCCTLR = 0x680
+    VMIDCVR = 0x640,
+    CIDCCTLR = 0x680,
 };
 
 enum {
@@ -42,12 +34,14 @@ enum {
     INPUTS = 4,
     EVENTS = 4
 };
+
 enum {
     STARTED = BIT(9),
     SELF_RELOAD = BIT(16),
     CHAINED = BIT(17),
     BROADCAST_INCLUDES = BIT(8)
 };
+
 enum {
     INVERT = BIT(20),
     INVERT_PAIR = BIT(21),

@@ -6,10 +6,12 @@ enum {
     STMSPER = 0xe00,
     STMTCSR = 0xe80
 };
+
 enum {
     ENABLE = BIT(0),
     TIMESTAMPS = BIT(1)
 };
+
 enum {
     CHANNEL_SIZE = 256,
     CHANNELS = 4096,
@@ -31,6 +33,7 @@ enum {
     OP_FLAG_TS = 0xe,
     OP_VERSION = 0xf00
 };
+
 enum {
     NATURAL_TIMESTAMPS = 3,
     TIMESTAMP_64_BITS = 0xe

@@ -12,31 +12,30 @@ enum {
     RRD = 0x010,
     RRP = 0x014,
     RWP = 0x018,
-    TRG = 0x01c
-};
-enum {
+    TRG = 0x01c,
     CTL = 0x020,
     MODE = 0x028,
     RRPHI = 0x038,
     RWPHI = 0x03c,
     AXICTL = 0x110,
-    DBA = 0x118
-};
-enum {
+    DBA = 0x118,
     FFSR = 0x300,
-    FFCR = 0x304
+    FFCR = 0x304,
 };
+
 enum {
     STS_FULL = BIT(0),
     STS_TRIGGERED = BIT(1),
     STS_READY = BIT(2) | BIT(3),
     STS_EMPTY = BIT(4)
 };
+
 enum {
     MODE_HARDWARE_FIFO = 2,
     AXICTL_SCATTER_GATHER = BIT(7),
     FFSR_STOPPED = BIT(1)
 };
+
 enum {
     MARK_TRIGGERS = BIT(1),
     FLUSH_ON_FLUSHIN = BIT(4),
@@ -46,14 +45,17 @@ enum {
     STOP_ON_FLUSH = BIT(12),
     STOP_ON_TRIGGER = BIT(13),
 };
+
 enum {
     OUT_FULL,
     OUT_COMPLETE
 };
+
 enum {
     IN_FLUSH,
     IN_TRIGGER
 };
+
 enum {
     PAGE = 4096,
     LINK_ENTRY = 3
