@@ -1,0 +1,72 @@
+/* export --to snapshot: any input, with the code found for it, as a self-contained snapshot. */
+#include "common/staging.h"
+#include "decode/views/views.h"
+#include "snapshot/directory.h"
+#include "snapshot/directory/names.h"
+
+static bool lies_in(const char *path, const char *dir)
+{
+    char *real = path ? realpath(path, NULL) : NULL;
+    bool inside = real && (!strcmp(real, dir) || cst_path_within(real, dir));
+
+    free(real);
+    return inside;
+}
+
+/* An earlier snapshot at the target is moved aside, which must not happen to an input. */
+static int check_target(const struct cst_recording *rec, const char *target, struct cst_error *err)
+{
+    const char *input = lies_in(rec->path, target) ? rec->path : NULL;
+
+    CST_EACH (image, rec->images)
+        if (!input && lies_in((*image)->path, target))
+            input = (*image)->path;
+    return input ? cst_fail(err, "-o %s would replace the input %s; name another directory", target,
+                            input)
+                 : 0;
+}
+
+static void report(const struct cst_recording *rec, const char *output, const char *kept)
+{
+    size_t at_hand = 0;
+    uint64_t bytes = 0;
+
+    CST_EACH (buffer, rec->buffers)
+        bytes += cst_buffer_size(*buffer);
+    CST_EACH (image, rec->images)
+        at_hand += (*image)->path != NULL;
+    if (kept)
+        cst_say("the earlier snapshot is kept as %s", kept);
+    cst_say("wrote %s: %s of trace, and %zu of its %zu code files%s", output,
+            cst_show_size(bytes).text, at_hand, rec->images.count,
+            at_hand < rec->images.count ? " (--symfs, --elf and -k supply the others)" : "");
+}
+
+int cst_export_snapshot(struct cst_job *job, struct cst_error *err)
+{
+    const char *output = job->request->output;
+
+    if (!output || !strcmp(output, "-")) {
+        cst_fail(err, "a snapshot is a directory; name it with -o DIR");
+        return CST_VIEW_MISUSED;
+    }
+
+    const struct cst_input *input = cst_job_open(job, 0, err);
+
+    if (!input || cst_snapshot_check_contained(input->recording, err) < 0)
+        return -1;
+
+    struct cst_staging *staging = cst_staging_begin(output, CST_SNAPSHOT_ROOT, err);
+    char *kept;
+
+    if (!staging || check_target(input->recording, staging->target, err) < 0 ||
+        cst_snapshot_write(input->recording, staging->path, err) < 0) {
+        cst_staging_abandon(staging);
+        return -1;
+    }
+    if (cst_staging_commit(staging, &kept, err) < 0)
+        return -1;
+    report(input->recording, output, kept);
+    free(kept);
+    return 0;
+}
