@@ -186,14 +186,14 @@ int cst_flow_next(struct cst_flow *flow, struct cst_batch *batch, struct cst_err
     return 1;
 }
 
-int cst_flow_drain(struct cst_flow *flow, struct cst_error *err)
+int cst_flow_drain(struct cst_flow *flow, const int *failure, struct cst_error *err)
 {
     struct cst_batch batch;
     int more;
 
-    cst_flow_show_progress(flow);
     while ((more = cst_flow_next(flow, &batch, err)) > 0)
-        continue;
+        if (failure && *failure)
+            return 0;
     return more;
 }
 

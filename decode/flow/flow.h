@@ -46,8 +46,11 @@ const struct cst_last *cst_flow_last(const struct cst_flow *flow);
  */
 void cst_flow_show_progress(struct cst_flow *flow);
 
-/* Reads the rest of the flow, for its tally and its stacks' observers. Shows progress. */
-int cst_flow_drain(struct cst_flow *flow, struct cst_error *err);
+/*
+ * Reads the rest of the flow, for its tally and its stacks' observers. It stops early once
+ * `*failure`, an output's, is set; `failure` may be NULL.
+ */
+int cst_flow_drain(struct cst_flow *flow, const int *failure, struct cst_error *err);
 
 /* Whether instructions came from several CPUs, with no timestamps to put them in order. */
 bool cst_flow_is_unordered(const struct cst_flow *flow);

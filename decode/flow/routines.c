@@ -9,12 +9,28 @@ static bool is_named(const struct cst_function *function, const char *pattern)
            !fnmatch(pattern, function->symbol + strspn(function->symbol, "_"), FNM_EXTMATCH);
 }
 
+/* `name` is printable already. */
+static char *quote(const char *name)
+{
+    char *quoted = cst_alloc(strlen(name) + 2, 2), *end = quoted;
+
+    *end++ = '"';
+    for (; *name; name++) {
+        if (*name == '"' || *name == '\\')
+            *end++ = '\\';
+        *end++ = *name;
+    }
+    *end = '"';
+    return quoted;
+}
+
 static struct cst_routine *add_routine(struct cst_routines *routines, char *name)
 {
     struct cst_routine *routine = cst_alloc(1, sizeof *routine);
 
     routine->id = (uint32_t)routines->list.count;
     routine->name = name;
+    routine->quoted = quote(name);
     return CST_APPEND(routines->list, routine);
 }
 
@@ -29,6 +45,7 @@ void cst_routines_free(struct cst_routines *routines)
 {
     CST_EACH (routine, routines->list) {
         free((char *)(*routine)->name);
+        free((char *)(*routine)->quoted);
         free(*routine);
     }
     free(routines->list.at);

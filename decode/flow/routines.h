@@ -7,8 +7,9 @@
 
 /* A function or, in code without symbols, a place where that code was entered. */
 struct cst_routine {
-    uint32_t id; /* dense, from 0 */
-    const char *name;
+    uint32_t id;                         /* dense, from 0 */
+    const char *name;                    /* safe for a terminal */
+    const char *quoted;                  /* the name as a JSON string */
     const struct cst_function *function; /* NULL for the unknown routine */
     bool passes_on;                      /* it only leads to the callee, as a PLT stub does */
     bool saves_stack;                    /* setjmp */
@@ -53,6 +54,19 @@ struct cst_place cst_place_at(struct cst_routines *routines, const struct cst_ma
 
 /* The routine that execution is in, if it came to `place` from another. */
 const struct cst_routine *cst_routine_of(struct cst_routines *routines, struct cst_place *place);
+
+/* Its name without C++ parameters. */
+static inline const char *cst_brief_name(const struct cst_routine *routine)
+{
+    return routine->function && !routine->function->unnamed ? routine->function->brief
+                                                            : routine->name;
+}
+
+/* The path of its image; not safe for a terminal. "" if it has none. */
+static inline const char *cst_image_name(const struct cst_routine *routine)
+{
+    return routine->function && routine->function->image ? routine->function->image->name : "";
+}
 
 static inline bool cst_is_entry(const struct cst_place *place)
 {

@@ -74,8 +74,7 @@ struct cst_stack {
     CST_LIST(struct cst_interruption) interruptions;
     size_t announced; /* so many frames have run something selected, and observers know of them */
     struct cst_cost spent;
-    uint64_t ticks;      /* the last timestamp that it passed. It never goes back */
-    uint64_t timestamps; /* how many it has passed */
+    uint64_t ticks; /* the last timestamp that it passed. It never goes back */
 
     const struct cst_block *block; /* the last one that ran; NULL after a loss */
     uint64_t next;                 /* the address that must follow, or CST_NO_ADDRESS */
@@ -99,8 +98,9 @@ struct cst_observer {
     void (*leave)(struct cst_observer *, const struct cst_stack *, struct cst_frame *frame,
                   bool returned);
     void (*gap)(struct cst_observer *, const struct cst_stack *, const struct cst_event *gap);
-    void (*time)(struct cst_observer *, const struct cst_stack *); /* `ticks` was set */
-    unsigned slot;                                                 /* set by cst_stacks_watch */
+    /* `ticks` was set: to a timestamp if `measured`, or else to a time that is past. */
+    void (*time)(struct cst_observer *, const struct cst_stack *, bool measured);
+    unsigned slot; /* set by cst_stacks_watch */
 };
 
 static inline size_t cst_depth_of(const struct cst_stack *stack, const struct cst_frame *frame)

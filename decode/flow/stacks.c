@@ -52,15 +52,14 @@ void cst_stacks_watch(struct cst_stacks *stacks, struct cst_observer *observer)
 
 /* ---- Time ---- */
 
-static void set_time(struct cst_stack *stack, uint64_t ticks)
+static void set_time(struct cst_stack *stack, uint64_t ticks, bool measured)
 {
     struct cst_stacks *stacks = stack->stacks;
 
     stack->ticks = CST_MAX(stack->ticks, ticks);
-    stack->timestamps++;
     for (unsigned i = 0; i < stacks->observer_count; i++)
         if (stacks->observers[i]->time)
-            stacks->observers[i]->time(stacks->observers[i], stack);
+            stacks->observers[i]->time(stacks->observers[i], stack, measured);
 }
 
 static void await_time(struct cst_source_state *state, struct cst_stack *stack)
@@ -81,7 +80,7 @@ static void walk_time(struct cst_stacks *stacks, const struct cst_source *source
     await_time(state, state->running);
     CST_EACH (stack, state->awaiting_time) {
         if ((*stack)->awaits_time && (*stack)->source == source) {
-            set_time(*stack, ticks);
+            set_time(*stack, ticks, true);
             (*stack)->awaits_time = false;
         }
     }
@@ -302,7 +301,7 @@ static void switch_to(struct cst_source_state *state, struct cst_stack *stack,
     stack->source = batch->source;
     state->running = stack;
     if (state->timed && !stack->awaits_time)
-        set_time(stack, state->ticks);
+        set_time(stack, state->ticks, false);
     if (cst_has_timestamps(batch->source))
         await_time(state, stack);
 }

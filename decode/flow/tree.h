@@ -1,0 +1,36 @@
+/* Instructions by call stack, as a flame graph shows them. */
+#ifndef CST_FLOW_TREE_H
+#define CST_FLOW_TREE_H
+
+#include "decode/flow/stacks.h"
+
+enum {
+    /* What lies past either limit is counted in a node named "[more]". */
+    CST_TREE_DEPTH = 2048,
+    CST_TREE_NODES = 2000000,
+};
+
+struct cst_node {
+    const struct cst_routine *routine; /* with ID UINT32_MAX for a thread's name, and "[more]" */
+    struct cst_node *children, *next;
+    uint64_t self, total; /* instructions; `total` is set by cst_tree_finish */
+};
+
+struct cst_tree {
+    struct cst_observer observer;
+    struct cst_node root; /* its children are thread names */
+    struct cst_routine more;
+    struct cst_table threads;   /* of struct cst_node, by name */
+    CST_LIST(unsigned) reveals; /* by track index: callers put under its outermost frame */
+    CST_LIST(struct cst_node *) pages;
+    struct cst_node *spare;
+    size_t count;
+};
+
+void cst_tree_start(struct cst_tree *tree, struct cst_stacks *stacks);
+
+/* After the flow's end: sums the totals, and puts children in the order of their names. */
+void cst_tree_finish(struct cst_tree *tree);
+void cst_tree_free(struct cst_tree *tree);
+
+#endif

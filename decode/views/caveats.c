@@ -1,0 +1,49 @@
+#include "decode/views/caveats.h"
+
+struct cst_counts cst_job_counts(const struct cst_job *job)
+{
+    struct cst_counts sum = { 0 };
+
+    CST_EACH (input, job->inputs) {
+        const struct cst_counts *counts = &cst_flow_tally((*input)->flow)->total;
+
+        sum.instructions += counts->instructions;
+        sum.ranges += counts->ranges;
+        sum.cycles += counts->cycles;
+        for (size_t i = 0; i < CST_GAP_COUNT; i++) {
+            sum.gaps[i].count += counts->gaps[i].count;
+            sum.gaps[i].size += counts->gaps[i].size;
+        }
+    }
+    return sum;
+}
+
+/* Places where an unknown amount of trace is missing. */
+static uint64_t count_losses(const struct cst_counts *counts)
+{
+    return counts->gaps[CST_GAP_OVERFLOW].count + counts->gaps[CST_GAP_DAMAGED].count +
+           counts->gaps[CST_GAP_UNSUPPORTED].count + counts->gaps[CST_GAP_PATHLESS].count;
+}
+
+char *cst_describe_decoded(const struct cst_counts *counts)
+{
+    double percent = 100 * cst_undecoded_share(counts);
+    uint64_t losses = count_losses(counts);
+    char *share = percent > 0 ? cst_format("%s%.2f%% of the traced branches could not be decoded",
+                                           percent < 0.01 ? "under " : "", CST_MAX(percent, 0.01))
+                              : cst_copy("all the traced branches decoded");
+    char *text = losses ? cst_format("%s, and trace is missing in %s place%s", share,
+                                     cst_show_count(losses).text, losses == 1 ? "" : "s")
+                        : cst_copy(share);
+
+    free(share);
+    return text;
+}
+
+void cst_put_json_counts(struct cst_output *out, const struct cst_counts *counts)
+{
+    cst_put_text(out, "\"instructions\":");
+    cst_put_decimal(out, counts->instructions);
+    cst_put_format(out, ",\"undecoded_share\":%.6g,\"losses\":", cst_undecoded_share(counts));
+    cst_put_decimal(out, count_losses(counts));
+}
