@@ -145,19 +145,10 @@ void cst_put_printable(struct cst_output *out, const char *text)
 
 void cst_put_json_string(struct cst_output *out, const char *text)
 {
-    char *safe = cst_printable(text);
+    char *quoted = cst_json_string(text);
 
-    cst_put_text(out, "\"");
-    for (const char *at = safe; *at; at++) {
-        if (*at == '"' || *at == '\\')
-            cst_put_text(out, "\\");
-        if (*at == '<') /* so that JSON inside a page cannot close its script */
-            cst_put_text(out, "\\u003c");
-        else
-            cst_put(out, at, 1);
-    }
-    cst_put_text(out, "\"");
-    free(safe);
+    cst_put_text(out, quoted);
+    free(quoted);
 }
 
 char *cst_write_hex(char *at, uint64_t value)

@@ -49,6 +49,24 @@ char *cst_printable(const char *text)
     return cst_resize(safe, (size_t)(end - safe) + 1, 1);
 }
 
+char *cst_json_string(const char *text)
+{
+    char *safe = cst_printable(text), *quoted = cst_alloc(strlen(safe) + 1, 6), *end = quoted;
+
+    *end++ = '"';
+    for (const char *at = safe; *at; at++) {
+        if (*at == '"' || *at == '\\')
+            *end++ = '\\';
+        if (*at == '<')
+            end = stpcpy(end, "\\u003c");
+        else
+            *end++ = *at;
+    }
+    *end = '"';
+    free(safe);
+    return quoted;
+}
+
 /* Returns where the number ends, or NULL if `text` does not start with one. */
 static const char *leading_number(const char *text, uint64_t *value)
 {
@@ -137,5 +155,17 @@ struct cst_shown cst_show_size(uint64_t bytes)
 
     snprintf(shown.text, sizeof shown.text, "%.*f %s", bytes % scale != 0,
              (double)bytes / (double)scale, units[unit]);
+    return shown;
+}
+
+struct cst_shown cst_show_share(double share)
+{
+    struct cst_shown shown;
+
+    if (share > 0 && share < 0.001)
+        return (struct cst_shown){ "under 0.1%" };
+    if (share > 0.999 && share < 1)
+        return (struct cst_shown){ "over 99.9%" };
+    snprintf(shown.text, sizeof shown.text, "%.1f%%", 100 * share);
     return shown;
 }

@@ -8,6 +8,9 @@
 /* A copy that is valid UTF-8 and has no control characters: other bytes become \xNN. Free it. */
 char *cst_printable(const char *text);
 
+/* The same as a quoted JSON string, which is also safe inside a page's script. Free it. */
+char *cst_json_string(const char *text);
+
 /* The whole of `text` as 0x hex or as decimal; a leading 0 does not mean octal. */
 bool cst_parse_number(const char *text, uint64_t *value);
 
@@ -37,5 +40,8 @@ struct cst_shown {
 };
 struct cst_shown cst_show_count(uint64_t count);
 struct cst_shown cst_show_size(uint64_t bytes);
+
+/* From 0 to 1, as "12.3%". A part is never rounded to nothing, nor to the whole. */
+struct cst_shown cst_show_share(double share);
 
 #endif

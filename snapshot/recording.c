@@ -38,6 +38,7 @@ void cst_recording_free(struct cst_recording *rec)
     free(rec->switches.at);
     free(rec->symbols.at);
     free(rec->facts.at);
+    free(rec->description_files.at);
     free(rec->problems.at);
     cst_table_free_all(&rec->texts);
     free(rec);

@@ -207,6 +207,7 @@ struct cst_recording {
     CST_LIST(struct cst_switch) switches;       /* in time order */
     CST_LIST(struct cst_listed_symbol) symbols; /* in any order */
     CST_LIST(struct cst_fact) facts;
+    CST_LIST(const char *) description_files; /* what was read beside trace and images */
     CST_LIST(struct cst_problem) problems;
     struct cst_space *supplied; /* code from the command line, for all threads and cores */
     struct cst_space *kernel;   /* code that all threads and cores see: kernel, modules, firmware */

@@ -22,8 +22,9 @@ enum {
 };
 
 /*
- * A gap's `code`. `offset` is where in the buffer it was met. A gap with CST_GAP_HAS_ADDRESS in
- * `channel` begins at `address`, which the trace itself gave or led to.
+ * A gap's `code`. `offset` is where in the buffer lost trace begins, and for other gaps the last
+ * sync point. A gap with CST_GAP_HAS_ADDRESS in `channel` begins at `address`, which the trace
+ * itself gave or led to.
  */
 enum cst_gap {
     /* For these four, `number` counts the branches that could not be followed. */
@@ -47,6 +48,15 @@ enum cst_gap {
 
 enum {
     CST_GAP_HAS_ADDRESS = 1,
+    CST_GAP_LOST = 2, /* on a break: trace was overwritten or dropped, not merely paused */
+};
+
+/* An ITM has no masters: its software events have one of these as their `number`. */
+enum cst_itm_origin {
+    CST_ITM_STIMULUS,
+    CST_ITM_HARDWARE,
+    CST_ITM_LOCAL_TIME,
+    CST_ITM_GLOBAL_TIME,
 };
 
 /* A mark's `code`. */

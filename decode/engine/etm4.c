@@ -1,0 +1,395 @@
+/* ETMv4 and ETE packets, which OpenCSD parses, to elements. */
+#include <endian.h>
+#include <inttypes.h>
+
+#include "decode/engine/grammar.h"
+#include "decode/engine/opencsd.h"
+#include "decode/engine/traits.h"
+
+enum {
+    INSTRUMENTATION_HEADER = 0x09,
+    INSTRUMENTATION_SIZE = 10,
+    LONGEST_PACKET = 20, /* an address with its whole context has 18 bytes */
+    RETURNS_TO_BRANCH_TARGET = 2,
+};
+
+struct etm4 {
+    struct cst_parsing *parsing;
+    struct cst_element *out;
+    uint32_t taken, atoms; /* not yet in an element */
+
+    /* An exception or a Q element, which the next address completes. */
+    enum cst_element_kind waiting;
+    uint32_t waiting_number;
+    bool waiting_at_target;
+
+    bool informed; /* Trace Info has come since the sync point */
+    struct cst_traits traits;
+    dcd_tree_handle_t tree;
+    const uint8_t *bytes; /* being parsed, and OpenCSD's index for them */
+    uint32_t index;
+    const uint8_t *instrumentation; /* a packet that Debian's OpenCSD does not know */
+    uint32_t packet_size;           /* only for an observer */
+    bool unfinished;
+};
+
+static inline void emit(struct etm4 *etm, enum cst_element_kind kind, uint32_t detail,
+                        uint64_t value)
+{
+    *etm->out++ = (struct cst_element){
+        (uint8_t)kind, (uint8_t)etm->atoms, (uint16_t)detail, { etm->taken }, value
+    };
+    etm->atoms = etm->taken = 0;
+}
+
+static void flush_atoms(struct etm4 *etm)
+{
+    if (etm->atoms)
+        emit(etm, CST_ELEMENT_ATOMS, 0, 0);
+}
+
+static void emit_numbered(struct etm4 *etm, enum cst_element_kind kind, uint32_t detail,
+                          uint32_t number, uint64_t value)
+{
+    flush_atoms(etm);
+    emit(etm, kind, detail, value);
+    etm->out[-1].number = number;
+}
+
+static inline void add_atoms(struct etm4 *etm, ocsd_pkt_atom atom)
+{
+    if (etm->atoms + atom.num > CST_MOST_ATOMS)
+        flush_atoms(etm);
+    etm->taken |= atom.En_bits << etm->atoms;
+    etm->atoms += atom.num;
+}
+
+static void emit_context(struct etm4 *etm, const etmv4_context_t *context)
+{
+    static const uint32_t security[2][2] = { { CST_SECURE, CST_NONSECURE },
+                                             { CST_ROOT, CST_REALM } };
+
+    if (!context->updated)
+        return;
+    emit(etm, CST_ELEMENT_CONTEXT,
+         CST_CONTEXT_HAS_LEVEL | context->EL |
+             security[context->NSE][context->NS] << CST_CONTEXT_SECURITY_SHIFT |
+             (context->SF ? CST_CONTEXT_64_BIT : 0) |
+             (context->updated_c ? CST_CONTEXT_HAS_ID : 0) |
+             (context->updated_v ? CST_CONTEXT_HAS_VMID : 0),
+         (uint64_t)context->VMID << 32 | context->ctxtID);
+}
+
+static void emit_address(struct etm4 *etm, const ocsd_etmv4_i_pkt *packet, bool with_context)
+{
+    uint64_t address = packet->v_addr.val;
+
+    if (etm->waiting == CST_ELEMENT_COUNTED)
+        emit_numbered(etm, CST_ELEMENT_COUNTED, 0, etm->waiting_number, address);
+    if (with_context)
+        emit_context(etm, &packet->context);
+    if (etm->waiting != CST_ELEMENT_EXCEPTION || etm->waiting_at_target)
+        emit(etm, CST_ELEMENT_ADDRESS, packet->v_addr_ISA, address);
+    if (etm->waiting == CST_ELEMENT_EXCEPTION)
+        emit(etm, CST_ELEMENT_EXCEPTION, etm->waiting_number, address);
+    etm->waiting = CST_ELEMENT_ADDRESS;
+}
+
+static void emit_cycles(struct etm4 *etm, const ocsd_etmv4_i_pkt *packet, const uint8_t *raw)
+{
+    uint32_t commits = packet->commit_elements;
+
+    /* OpenCSD 1.3.3 looks for this format's flag in the payload; it is in the header. */
+    if (packet->type == ETM4_PKT_I_CCNT_F2)
+        commits = (raw[1] >> 4) + (raw[0] & 1 ? etm->traits.speculation - 15 : 1);
+    if (etm->traits.commits_in_cycle_counts)
+        emit(etm, CST_ELEMENT_COMMIT, 0, commits);
+    emit(etm, CST_ELEMENT_CYCLES, 0, packet->cycle_count);
+}
+
+static bool emit_speculation(struct etm4 *etm, const ocsd_etmv4_i_pkt *packet)
+{
+    if (packet->type == ETM4_PKT_I_COMMIT) {
+        emit(etm, CST_ELEMENT_COMMIT, 0, packet->commit_elements);
+        return true;
+    }
+    if (!etm->traits.speculation)
+        return false;
+    if (packet->type >= ETM4_PKT_I_MISPREDICT && packet->atom.num)
+        add_atoms(etm, packet->atom);
+    if (packet->type != ETM4_PKT_I_MISPREDICT)
+        emit(etm, CST_ELEMENT_CANCEL, 0, packet->cancel_elements);
+    if (packet->type != ETM4_PKT_I_CANCEL_F1)
+        emit(etm, CST_ELEMENT_MISPREDICT, 0, 0);
+    return true;
+}
+
+static void emit_instrumentation(struct etm4 *etm, const uint8_t *raw)
+{
+    uint64_t value;
+
+    memcpy(&value, raw + 2, sizeof value);
+    emit(etm, CST_ELEMENT_MARK, CST_MARK_INSTRUMENTATION, le64toh(value));
+    cst_parsing_report(etm->parsing, raw, INSTRUMENTATION_SIZE, "I_ITE EL%u; Payload=0x%" PRIx64,
+                       raw[1] & 3U, le64toh(value));
+}
+
+static bool is_atom(ocsd_etmv4_i_pkt_type type)
+{
+    return type >= ETM4_PKT_I_ATOM_F6 && type <= ETM4_PKT_I_ATOM_F3;
+}
+
+static bool is_address_with_context(ocsd_etmv4_i_pkt_type type)
+{
+    return type >= ETM4_PKT_I_ADDR_CTXT_L_32IS0 && type <= ETM4_PKT_I_ADDR_CTXT_L_64IS1;
+}
+
+static bool is_bare_address(ocsd_etmv4_i_pkt_type type)
+{
+    return type >= ETM4_PKT_I_ADDR_MATCH && type <= ETM4_PKT_I_ADDR_L_64IS1;
+}
+
+/* The packets that mean the same before Trace Info. Returns false for any other. */
+static bool emit_standalone(struct etm4 *etm, const ocsd_etmv4_i_pkt *packet, const uint8_t *raw)
+{
+    switch (packet->type) {
+    case ETM4_PKT_I_TRACE_INFO:
+        etm->informed = true;
+        emit_numbered(etm, CST_ELEMENT_SYNC, 0,
+                      packet->pkt_valid.bits.spec_depth_valid ? packet->curr_spec_depth : 0,
+                      cst_parsing_offset(etm->parsing, raw));
+        return true;
+    case ETM4_PKT_I_EVENT:
+        emit(etm, CST_ELEMENT_MARK, CST_MARK_EVENT, packet->event_val);
+        return true;
+    case ETM4_PKT_I_OVERFLOW:
+    case ETM4_PKT_I_DISCARD:
+        etm->waiting = CST_ELEMENT_ADDRESS;
+        emit_numbered(etm, CST_ELEMENT_LOST,
+                      packet->type == ETM4_PKT_I_OVERFLOW ? CST_GAP_OVERFLOW : CST_GAP_TRACE_OFF, 0,
+                      cst_parsing_offset(etm->parsing, raw));
+        return true;
+    default:
+        return packet->type == ETM4_PKT_I_IGNORE;
+    }
+}
+
+/* Returns false for a packet that a sound trace cannot hold here. */
+static bool emit_packet(struct etm4 *etm, const ocsd_etmv4_i_pkt *packet, const uint8_t *raw)
+{
+    ocsd_etmv4_i_pkt_type type = packet->type;
+
+    switch (type) {
+    case ETM4_PKT_I_TIMESTAMP:
+        emit(etm, CST_ELEMENT_TIME, 0, packet->ts.timestamp);
+        return true;
+    case ETM4_PKT_I_CCNT_F1:
+    case ETM4_PKT_I_CCNT_F2:
+    case ETM4_PKT_I_CCNT_F3:
+        emit_cycles(etm, packet, raw);
+        return true;
+    case ETM4_PKT_I_CTXT:
+        emit_context(etm, &packet->context);
+        return true;
+    case ETM4_PKT_I_TRACE_ON:
+        emit(etm, CST_ELEMENT_TRACE_ON, 0, 0);
+        return true;
+    case ETM4_PKT_I_EXCEPT:
+        etm->waiting = CST_ELEMENT_EXCEPTION;
+        etm->waiting_number = packet->exception_info.exceptionType;
+        etm->waiting_at_target = packet->exception_info.addr_interp == RETURNS_TO_BRANCH_TARGET;
+        return true;
+    case ETM4_PKT_I_EXCEPT_RTN:
+        emit(etm, CST_ELEMENT_EXCEPTION_RETURN, 0, 0);
+        return true;
+    case ETE_PKT_I_PE_RESET:
+        emit(etm, CST_ELEMENT_EXCEPTION, CST_EXCEPTION_NO_ADDRESS, 0);
+        return true;
+    case ETE_PKT_I_TRANS_ST:
+        emit(etm, CST_ELEMENT_MARK, CST_MARK_TRANSACTION_START, 0);
+        return true;
+    case ETE_PKT_I_TRANS_COMMIT:
+        emit(etm, CST_ELEMENT_MARK, CST_MARK_TRANSACTION_COMMIT, 0);
+        return true;
+    case ETE_PKT_I_TRANS_FAIL:
+        emit(etm, CST_ELEMENT_MARK, CST_MARK_TRANSACTION_FAIL, 0);
+        return true;
+    case ETM4_PKT_I_Q:
+        etm->waiting = CST_ELEMENT_COUNTED;
+        etm->waiting_number = packet->Q_pkt.count_present ? packet->Q_pkt.q_count : 0;
+        if (packet->Q_pkt.addr_present)
+            emit_address(etm, packet, false);
+        return true;
+    case ETM4_PKT_I_FUNC_RET:
+    case ETE_PKT_I_TS_MARKER:
+        return true;
+    default:
+        break;
+    }
+    if (is_bare_address(type) || is_address_with_context(type)) {
+        emit_address(etm, packet, is_address_with_context(type));
+        return true;
+    }
+    if (type >= ETE_PKT_I_SRC_ADDR_MATCH && type <= ETE_PKT_I_SRC_ADDR_L_64IS1) {
+        emit(etm, CST_ELEMENT_SOURCE_ADDRESS, packet->v_addr_ISA, packet->v_addr.val);
+        return true;
+    }
+    if (type >= ETM4_PKT_I_COMMIT && type <= ETM4_PKT_I_CANCEL_F3)
+        return emit_speculation(etm, packet);
+    if (type == (ocsd_etmv4_i_pkt_type)INSTRUMENTATION_HEADER && etm->traits.instrumentation) {
+        emit_instrumentation(etm, raw);
+        return true;
+    }
+    /* Results of conditional instructions that are no branches say nothing about the path. */
+    return (type >= ETM4_PKT_I_COND_I_F2 && type <= ETM4_PKT_I_COND_I_F3) ||
+           emit_standalone(etm, packet, raw);
+}
+
+/* A packet too long to be real may have begun before the bytes that are still at hand. */
+static const uint8_t *raw_packet(const struct etm4 *etm, ocsd_trc_index_t index)
+{
+    return etm->bytes + CST_MAX((int32_t)((uint32_t)index - etm->index), -LONGEST_PACKET);
+}
+
+static __attribute__((noinline)) ocsd_datapath_resp_t
+on_rare_packet(struct etm4 *etm, ocsd_trc_index_t index, const ocsd_etmv4_i_pkt *packet)
+{
+    if (packet->type == ETM4_PKT_I_INCOMPLETE_EOT) { /* zeros are only padding */
+        etm->unfinished =
+            packet->err_type != ETM4_PKT_I_EXTENSION && packet->err_type != ETM4_PKT_I_ASYNC;
+        return OCSD_RESP_CONT;
+    }
+
+    const uint8_t *raw = raw_packet(etm, index);
+
+    if (etm->informed ? emit_packet(etm, packet, raw) : emit_standalone(etm, packet, raw))
+        return OCSD_RESP_CONT;
+    if (*raw == INSTRUMENTATION_HEADER && etm->traits.instrumentation)
+        etm->instrumentation = raw;
+    else
+        etm->parsing->bad = raw;
+    return OCSD_RESP_WAIT;
+}
+
+/* This runs once a packet, so it settles atoms and plain addresses with no further call. */
+static ocsd_datapath_resp_t on_packet(const void *context, const ocsd_datapath_op_t op,
+                                      const ocsd_trc_index_t index, const void *parsed)
+{
+    struct etm4 *etm = (struct etm4 *)context;
+    const ocsd_etmv4_i_pkt *packet = parsed;
+
+    if (op != OCSD_OP_DATA || packet->type == ETM4_PKT_I_ASYNC)
+        return OCSD_RESP_CONT;
+    if (is_atom(packet->type) && etm->waiting != CST_ELEMENT_EXCEPTION)
+        add_atoms(etm, packet->atom);
+    else if (is_bare_address(packet->type) && etm->waiting == CST_ELEMENT_ADDRESS && etm->informed)
+        emit(etm, CST_ELEMENT_ADDRESS, packet->v_addr_ISA, packet->v_addr.val);
+    else
+        return on_rare_packet(etm, index, packet);
+    return OCSD_RESP_CONT;
+}
+
+static void note_size(const void *context, const ocsd_datapath_op_t op,
+                      const ocsd_trc_index_t index, const void *parsed, const uint32_t size,
+                      const uint8_t *bytes)
+{
+    (void)op, (void)index, (void)parsed, (void)bytes;
+    ((struct etm4 *)context)->packet_size = size;
+}
+
+static ocsd_datapath_resp_t on_observed_packet(const void *context, const ocsd_datapath_op_t op,
+                                               const ocsd_trc_index_t index, const void *parsed)
+{
+    const struct etm4 *etm = context;
+    const ocsd_etmv4_i_pkt *packet = parsed;
+    ocsd_datapath_resp_t response = on_packet(context, op, index, parsed);
+
+    if (op == OCSD_OP_DATA && response == OCSD_RESP_CONT && packet->type != ETM4_PKT_I_ASYNC &&
+        packet->type != ETM4_PKT_I_INCOMPLETE_EOT &&
+        packet->type != (ocsd_etmv4_i_pkt_type)INSTRUMENTATION_HEADER) {
+        const uint8_t *raw = raw_packet(etm, index);
+        struct cst_packet seen = { cst_parsing_offset(etm->parsing, raw), raw,
+                                   CST_MIN(etm->packet_size, (uint32_t)LONGEST_PACKET), packet,
+                                   NULL };
+
+        etm->parsing->observer.on_packet(etm->parsing->observer.context, &seen);
+    }
+    return response;
+}
+
+static void *open_etm4(struct cst_parsing *parsing)
+{
+    struct etm4 *etm = cst_alloc(1, sizeof *etm);
+    bool observed = parsing->observer.on_packet;
+    struct cst_opencsd_callbacks callbacks = { .context = etm,
+                                               .on_packet =
+                                                   observed ? on_observed_packet : on_packet,
+                                               .on_raw_packet = observed ? note_size : NULL };
+
+    etm->parsing = parsing;
+    etm->traits = cst_traits_of(parsing->source);
+    etm->tree = cst_opencsd_open(parsing->source, &callbacks);
+    return etm;
+}
+
+static void close_etm4(void *state)
+{
+    cst_opencsd_close(((struct etm4 *)state)->tree);
+    free(state);
+}
+
+/* Returns the bytes used. */
+static uint32_t feed(struct etm4 *etm, const uint8_t *at, size_t size)
+{
+    uint32_t used = 0;
+
+    etm->bytes = at;
+    if (OCSD_DATA_RESP_IS_FATAL(
+            ocsd_dt_process_data(etm->tree, OCSD_OP_DATA, etm->index, (uint32_t)size, at, &used)))
+        etm->parsing->bad = at + CST_MIN(used, size - 1);
+    etm->index += used;
+    return used;
+}
+
+static void restart(void *state)
+{
+    static const uint8_t sync[12] = { [11] = 0x80 };
+    struct etm4 *etm = state;
+
+    etm->waiting = CST_ELEMENT_ADDRESS;
+    etm->informed = false;
+    cst_opencsd_signal(etm->tree, OCSD_OP_RESET);
+    feed(etm, sync, sizeof sync);
+}
+
+static const uint8_t *parse(void *state, const uint8_t *at, const uint8_t *end)
+{
+    struct etm4 *etm = state;
+
+    etm->out = etm->parsing->out;
+    while (at < end && !etm->parsing->bad) {
+        etm->instrumentation = NULL;
+        at += feed(etm, at, (size_t)(end - at));
+        if (!etm->instrumentation)
+            continue;
+        at = etm->instrumentation;
+        if (end - at < INSTRUMENTATION_SIZE)
+            break;
+        emit_instrumentation(etm, at);
+        at += INSTRUMENTATION_SIZE;
+    }
+    flush_atoms(etm);
+    etm->parsing->out = etm->out;
+    return at;
+}
+
+static bool finish(void *state)
+{
+    struct etm4 *etm = state;
+
+    etm->unfinished = false;
+    cst_opencsd_signal(etm->tree, OCSD_OP_EOT);
+    return etm->unfinished;
+}
+
+const struct cst_grammar cst_etm4_grammar = { open_etm4, close_etm4, restart, parse, finish };

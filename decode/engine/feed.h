@@ -1,0 +1,44 @@
+/* Keeps the pool busy with one buffer: reads its windows ahead, and parses what it can of them. */
+#ifndef CST_ENGINE_FEED_H
+#define CST_ENGINE_FEED_H
+
+#include "decode/engine/parser.h"
+#include "decode/engine/pool.h"
+
+/*
+ * The part of a portion that needs nothing from other windows: from its first sync point to its
+ * last, or to an end of the portion where the trace breaks off. It may be empty.
+ */
+struct cst_body {
+    size_t from, to;
+    size_t first_element, element_count;
+    uint64_t syncs;
+};
+
+struct cst_parsed_window {
+    struct cst_window window;
+    CST_LIST(struct cst_body) bodies; /* one for each portion */
+    cst_elements elements;
+};
+
+/* What the feeds of one engine share. */
+struct cst_workshop {
+    struct cst_pool *pool;
+    struct cst_parser **parsers; /* for each worker, one for each source; made on first use */
+    size_t source_count;
+};
+
+struct cst_feed;
+
+/* It takes `reader` over, and keeps `depth` windows under way. */
+struct cst_feed *cst_feed_open(struct cst_workshop *workshop, struct cst_window_reader *reader,
+                               size_t depth);
+
+/* The pool must be closed first. Accepts NULL. */
+void cst_feed_close(struct cst_feed *feed);
+
+/* Returns NULL on failure. Hand each window back before the next, unless it is the last. */
+const struct cst_parsed_window *cst_feed_next(struct cst_feed *feed, struct cst_error *err);
+void cst_feed_hand_back(struct cst_feed *feed);
+
+#endif

@@ -1,0 +1,412 @@
+#include "decode/engine/follower.h"
+
+#include <limits.h>
+
+#include "decode/engine/walk.h"
+
+enum {
+    BATCH = 1024,           /* events; they stay in the first-level cache */
+    LONGEST_HOLD = 1 << 18, /* events with no address among them, before they are let go */
+};
+
+void cst_follower_start(struct cst_follower *f, struct cst_sites *sites,
+                        const struct cst_source *source, bool trust_code, bool merging)
+{
+    *f = (struct cst_follower){ .sites = sites,
+                                .traits = cst_traits_of(source),
+                                .trust_code = trust_code,
+                                .merging = merging,
+                                .announced = { .tid = -1, .level = -1 },
+                                .gap = SIZE_MAX };
+    cst_outbox_start(&f->box);
+    cst_attribution_start(&f->who, sites->program, source);
+}
+
+void cst_follower_free(struct cst_follower *f)
+{
+    cst_outbox_free(&f->box);
+}
+
+static bool same_context(const struct cst_context *a, const struct cst_context *b)
+{
+    return a->thread == b->thread && a->tid == b->tid && a->level == b->level &&
+           a->security == b->security && a->has_context_id == b->has_context_id &&
+           a->context_id == b->context_id && a->has_vmid == b->has_vmid && a->vmid == b->vmid;
+}
+
+/*
+ * The last timestamp may be from long before a thread came to this CPU. The next one is not, and
+ * so puts it after whatever it last did elsewhere.
+ */
+static void order_by_next_time(struct cst_follower *f)
+{
+    const struct cst_element *next = f->merging ? cst_next_time(&f->who, &f->ahead) : NULL;
+
+    if (next)
+        f->order = next->value;
+}
+
+static void attribute(struct cst_follower *f)
+{
+    struct cst_attribution *who = &f->who;
+
+    cst_stand(f);
+    cst_attribute(who, &f->ahead, f->position == CST_POSITION_KNOWN ? &f->address : NULL);
+
+    uint32_t key = cst_view_key(f->sites, who, f->traits.reports_waits);
+
+    f->keys[0] = key + (who->is_64_bit ? CST_A64 : CST_A32);
+    f->keys[1] = key + (who->is_64_bit ? CST_A64 : CST_T32);
+    if (same_context(&who->context, &f->announced))
+        return;
+    if (who->context.tid != f->announced.tid)
+        order_by_next_time(f);
+    f->announced = who->context;
+    cst_outbox_head(&f->box, &f->announced, f->order);
+    cst_post(f, (struct cst_event){ .type = CST_EVENT_CONTEXT });
+}
+
+static void follow_address(struct cst_follower *f, const struct cst_element *address)
+{
+    cst_stand(f);
+    if (f->position == CST_POSITION_KNOWN && f->address != address->value && !f->trust_code)
+        cst_contradict(f);
+    cst_confirm(f);
+    f->position = CST_POSITION_KNOWN;
+    f->address = address->value;
+    f->thumb = address->detail;
+    f->tracing = true;
+    if (f->who.by_address)
+        attribute(f);
+}
+
+static void follow_time(struct cst_follower *f, uint64_t ticks)
+{
+    cst_attribution_note_time(&f->who, ticks);
+    f->order = ticks;
+    if (f->merging)
+        cst_outbox_head(&f->box, &f->announced, ticks);
+    cst_post(f, (struct cst_event){ .type = CST_EVENT_TIME, .value = ticks });
+    if (f->who.by_time)
+        attribute(f);
+}
+
+static void follow_exception(struct cst_follower *f, const struct cst_element *exception)
+{
+    struct cst_event event = { .type = CST_EVENT_EXCEPTION,
+                               .number = exception->detail & ~(unsigned)CST_EXCEPTION_NO_ADDRESS };
+
+    if (!(exception->detail & CST_EXCEPTION_NO_ADDRESS)) {
+        if (f->traits.followed)
+            cst_walk_to_exception(f, exception->value);
+        event.code = CST_EXCEPTION_HAS_ADDRESS;
+        event.address = exception->value;
+        if (f->keys[f->thumb])
+            event.mapping =
+                cst_site_at(f->sites, &f->who, &f->ahead, f->keys[f->thumb], event.address)
+                    ->mapping;
+    }
+    cst_stand(f);
+    cst_lose_position(f, false);
+    if (event.code && f->traits.followed && !f->traits.m_profile) {
+        f->position = CST_POSITION_INTERRUPTED;
+        f->address = event.address;
+    }
+    cst_post(f, event);
+    cst_confirm(f);
+    f->who.timed_in_user = false;
+    f->tracing = true;
+}
+
+static void break_off(struct cst_follower *f)
+{
+    cst_confirm(f);
+    cst_lose_position(f, true);
+    f->who.timed_in_user = false;
+    f->tracing = false;
+}
+
+static void post_gap(struct cst_follower *f, enum cst_gap reason, uint32_t size, uint64_t offset)
+{
+    cst_post(
+        f, (struct cst_event){
+               .type = CST_EVENT_GAP, .code = (uint8_t)reason, .number = size, .offset = offset });
+}
+
+static void order_resumed_trace(struct cst_follower *f)
+{
+    order_by_next_time(f);
+    if (f->merging)
+        cst_outbox_head(&f->box, &f->announced, f->order);
+}
+
+static void follow_trace_on(struct cst_follower *f)
+{
+    order_resumed_trace(f);
+    if (f->tracing)
+        post_gap(f, CST_GAP_TRACE_OFF, 0, f->sync_offset);
+    break_off(f);
+    f->returns.whole = true;
+}
+
+/* Damage may lie some way before the packet that shows it, so the whole stretch goes. */
+static void follow_loss(struct cst_follower *f, const struct cst_element *loss)
+{
+    size_t gap = loss->detail == CST_GAP_DAMAGED && !f->trust_code
+                     ? cst_outbox_retract(&f->box, CST_GAP_DAMAGED, loss->value)
+                     : SIZE_MAX;
+
+    if (gap != SIZE_MAX)
+        f->box.events.at[gap].number = loss->number;
+    else
+        post_gap(f, loss->detail, loss->number, loss->value);
+    break_off(f);
+}
+
+static void follow_beginning(struct cst_follower *f, const struct cst_element *begin)
+{
+    const struct cst_segment *segment = &f->who.source->buffer->segments.at[begin->number];
+    bool lost = segment == f->who.segment; /* a barrier inside it */
+
+    for (const struct cst_segment *each = f->who.segment; each && each < segment; each++)
+        lost |= each->truncated || each[1].wrapped;
+    order_resumed_trace(f);
+    if (f->who.segment)
+        cst_post(f, (struct cst_event){ .type = CST_EVENT_GAP,
+                                        .code = CST_GAP_BREAK,
+                                        .channel = lost ? CST_GAP_LOST : 0,
+                                        .offset = begin->value });
+    break_off(f);
+    cst_attribution_begin(&f->who, segment);
+    f->keys[0] = f->keys[1] = 0;
+    f->sync_offset = begin->value;
+    if (f->traits.fully_decoded && f->who.source->protocol != CST_STM)
+        attribute(f); /* these protocols need not give a context at all */
+}
+
+static void follow_mark(struct cst_follower *f, const struct cst_element *mark)
+{
+    cst_post(f, (struct cst_event){
+                    .type = CST_EVENT_MARK, .code = (uint8_t)mark->detail, .value = mark->value });
+    if (mark->detail == CST_MARK_TRANSACTION_FAIL) {
+        cst_confirm(f);
+        cst_lose_position(f, true);
+    }
+}
+
+static void follow_software(struct cst_follower *f, const struct cst_element *software)
+{
+    cst_post(f, (struct cst_event){ .type = CST_EVENT_SOFTWARE,
+                                    .code = (uint8_t)software->detail,
+                                    .channel = (uint16_t)software->number,
+                                    .number = software->number >> 16,
+                                    .value = software->value });
+    cst_confirm(f);
+}
+
+/* Its atoms are done, and the follower's `ahead` is past it. */
+static void follow_element(struct cst_follower *f, const struct cst_element *element)
+{
+    switch (element->kind) {
+    case CST_ELEMENT_ADDRESS:
+        follow_address(f, element);
+        break;
+    case CST_ELEMENT_CYCLES:
+        cst_post(f, (struct cst_event){ .type = CST_EVENT_CYCLES, .value = element->value });
+        break;
+    case CST_ELEMENT_TIME:
+        follow_time(f, element->value);
+        break;
+    case CST_ELEMENT_CONTEXT:
+        cst_attribution_note_context(&f->who, element);
+        attribute(f);
+        break;
+    case CST_ELEMENT_EXCEPTION:
+        follow_exception(f, element);
+        break;
+    case CST_ELEMENT_EXCEPTION_RETURN:
+        cst_post(f, (struct cst_event){ .type = CST_EVENT_EXCEPTION_RETURN });
+        break;
+    case CST_ELEMENT_TRACE_ON:
+        follow_trace_on(f);
+        break;
+    case CST_ELEMENT_SOURCE_ADDRESS:
+        cst_walk_to_source(f, element);
+        break;
+    case CST_ELEMENT_COUNTED:
+        cst_walk_counted(f, element);
+        break;
+    case CST_ELEMENT_MARK:
+        follow_mark(f, element);
+        break;
+    case CST_ELEMENT_SOFTWARE:
+        follow_software(f, element);
+        break;
+    case CST_ELEMENT_SYNC:
+        f->sync_offset = element->value;
+        break;
+    case CST_ELEMENT_LOST:
+        follow_loss(f, element);
+        break;
+    case CST_ELEMENT_BEGIN:
+        follow_beginning(f, element);
+        break;
+    case CST_ELEMENT_END:
+        break_off(f);
+        break;
+    case CST_ELEMENT_RANGE:
+        cst_walk_range(f, element);
+        break;
+    case CST_ELEMENT_UNREAD:
+        cst_walk_unread(f, element->value);
+        break;
+    default:
+        break;
+    }
+}
+
+static void look_from(struct cst_follower *f, const struct cst_element *element)
+{
+    f->ahead.serial += (uint64_t)(element - f->ahead.at);
+    f->ahead.at = element;
+}
+
+/* The whole of an element, the careful way, from its atom number `first` on. */
+static void follow_slowly(struct cst_follower *f, const struct cst_element *element, unsigned first)
+{
+    look_from(f, element);
+    for (unsigned i = first; i < element->atoms; i++) {
+        struct cst_block *block = f->block ? f->block : cst_resume(f);
+        bool taken = element->taken >> i & 1;
+
+        if (!block) {
+            f->box.events.at[f->gap].number += element->atoms - i;
+            break;
+        }
+        cst_post(f, (struct cst_event){ .type = CST_EVENT_RANGE, .code = taken, .block = block });
+        if (f->traits.return_stack && taken && cst_is_call(block))
+            cst_push_return(&f->returns, block);
+        f->last = block;
+        f->last_taken = taken;
+        f->block = block->next[taken];
+    }
+    cst_settle(f);
+    look_from(f, element + 1);
+    follow_element(f, element);
+}
+
+/*
+ * The fast path: atoms whose blocks are linked, the targets of indirect branches that are in the
+ * cache, and cycle counts. It stops at the first element that needs more, of whose atoms it has
+ * done `*done`. No gap is open while there is a block or an awaited target.
+ */
+static inline __attribute__((always_inline)) const struct cst_element *
+follow_quickly(struct cst_follower *f, const struct cst_element *element,
+               const struct cst_element *stop, size_t full_at, unsigned *done, bool return_stack)
+{
+    struct cst_event *const events = f->box.events.at, *event = events + f->box.events.count;
+    struct cst_block *block = f->block, *last = f->last;
+    uint32_t bits = 0, taken = f->last_taken;
+    unsigned left = 0;
+
+    for (; element < stop && event < events + full_at; element++) {
+        for (left = element->atoms, bits = element->taken; left && block; left--, bits >>= 1) {
+            taken = bits & 1;
+            memcpy(event, &(struct cst_event){ .type = CST_EVENT_RANGE, .code = (uint8_t)taken },
+                   offsetof(struct cst_event, block));
+            event++->block = last = block;
+            if (return_stack && taken && cst_is_call(block))
+                cst_push_return(&f->returns, block);
+            block = block->next[taken];
+        }
+        if (left)
+            goto slow;
+        if (element->kind == CST_ELEMENT_ADDRESS) {
+            if (!block) {
+                if (!last || !taken || last->ending < CST_ENDS_INDIRECT_JUMP)
+                    goto slow;
+
+                const struct cst_site *site =
+                    cst_cached_site(f->sites, f->keys[element->detail], element->value);
+
+                if (!site || !site->block)
+                    goto slow;
+                f->sites->judge.images[site->image].stretches++;
+                block = site->block;
+            } else if (block->start != element->value) {
+                goto slow;
+            }
+            f->box.certain = (size_t)(event - events);
+        } else if (element->kind == CST_ELEMENT_CYCLES &&
+                   (block || !last || last->ending != CST_ENDS_PLAIN)) {
+            event->type = CST_EVENT_CYCLES;
+            event++->value = element->value;
+        } else if (element->kind != CST_ELEMENT_ATOMS) {
+            goto slow;
+        }
+    }
+    *done = UINT_MAX;
+    goto leave;
+slow:
+    *done = element->atoms - left;
+leave:
+    f->box.events.count = (size_t)(event - events);
+    f->block = block;
+    f->last = last;
+    f->last_taken = taken;
+    return element;
+}
+
+size_t cst_follow(struct cst_follower *f, const struct cst_ahead *ahead, size_t count)
+{
+    const struct cst_element *element = ahead->at, *stop = element + count;
+    size_t moved = cst_outbox_compact(&f->box), full_at = f->box.events.count + BATCH;
+
+    if (f->gap != SIZE_MAX)
+        f->gap -= moved;
+    CST_RESERVE(f->box.events, full_at + 2 * CST_MOST_ATOMS);
+    f->ahead = *ahead;
+    while (element < stop && f->box.events.count < full_at) {
+        unsigned done = 0;
+
+        if (!f->who.by_address)
+            element = f->traits.return_stack
+                          ? follow_quickly(f, element, stop, full_at, &done, true)
+                          : follow_quickly(f, element, stop, full_at, &done, false);
+        if (done != UINT_MAX)
+            follow_slowly(f, element++, done);
+    }
+    if (f->box.events.count - f->box.certain > LONGEST_HOLD) {
+        look_from(f, element);
+        cst_settle(f);
+        cst_confirm(f);
+    }
+    return (size_t)(element - ahead->at);
+}
+
+void cst_follower_scout(const struct cst_follower *follower, struct cst_ahead ahead)
+{
+    struct cst_follower scout = *follower;
+
+    cst_outbox_start(&scout.box);
+    scout.gap = SIZE_MAX;
+    scout.merging = false;
+    cst_lose_position(&scout, true);
+    while (ahead.at < ahead.end) {
+        size_t count = cst_follow(&scout, &ahead, (size_t)(ahead.end - ahead.at));
+
+        ahead.at += count;
+        ahead.serial += count;
+        scout.box.delivered = scout.box.certain;
+    }
+    cst_outbox_free(&scout.box);
+}
+
+void cst_follower_abandon(struct cst_follower *f, const struct cst_image *image)
+{
+    const struct cst_block *inside = f->block ? f->block : f->last;
+
+    cst_outbox_scrub(&f->box, image, f->sync_offset);
+    if (inside && inside->mapping->image == image)
+        cst_lose_position(f, true);
+}

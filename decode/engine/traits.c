@@ -1,0 +1,57 @@
+#include "decode/engine/traits.h"
+
+#include <ctype.h>
+
+enum {
+    CONFIGR_LOADS_AND_STORES = 3 << 1,
+    CONFIGR_RETURN_STACK = 1 << 12,
+    CONFIGR_Q_ELEMENTS = 3 << 13,
+    IDR0_RETURN_STACK = 1 << 9,
+    IDR0_COMMITS_APART = 1 << 29,
+    IDR0_TRANSACTIONS_APART = 1 << 30,
+    ETMCR_DATA = 3 << 2,
+};
+
+/* "Cortex-M33" or "ARMv8.1-M". */
+static bool names_m_profile(const char *core)
+{
+    const char *dash = core ? strrchr(core, '-') : NULL;
+
+    return dash && toupper((unsigned char)dash[1]) == 'M' &&
+           (!dash[2] || isdigit((unsigned char)dash[2]));
+}
+
+uint32_t cst_versioned_idr1(const struct cst_source *source)
+{
+    uint32_t idr1 = source->regs[CST_TRCIDR1], arch = source->regs[CST_TRCDEVARCH];
+
+    if (source->protocol != CST_ETE)
+        return idr1;
+    return (idr1 & ~0xff0U) | 5 << 8 | (arch >> 16 & 15) << 4;
+}
+
+struct cst_traits cst_traits_of(const struct cst_source *source)
+{
+    struct cst_traits traits = {
+        .followed = source->protocol == CST_ETMV4 || source->protocol == CST_ETE,
+        .m_profile = names_m_profile(source->core_type),
+    };
+    uint32_t config = source->regs[CST_TRCCONFIGR], idr0 = source->regs[CST_TRCIDR0];
+    uint32_t version = cst_versioned_idr1(source) >> 4 & 0xff;
+
+    traits.fully_decoded = !traits.followed && source->protocol != CST_ITM;
+    if (source->protocol == CST_ETMV3 && source->regs[CST_ETMCR] & ETMCR_DATA)
+        traits.unsupported = "data trace (ETMCR bits 3:2)";
+    if (!traits.followed)
+        return traits;
+    traits.return_stack = config & CONFIGR_RETURN_STACK && idr0 & IDR0_RETURN_STACK;
+    traits.omits_paths = config & CONFIGR_Q_ELEMENTS;
+    traits.reports_waits = version >= 0x43 && source->regs[CST_TRCIDR2] >> 31;
+    traits.speculation = source->regs[CST_TRCIDR8];
+    traits.commits_in_cycle_counts = traits.speculation && !(idr0 & IDR0_COMMITS_APART);
+    traits.transactions_commit = !(idr0 & IDR0_TRANSACTIONS_APART);
+    traits.instrumentation = version >= 0x53;
+    if (config & CONFIGR_LOADS_AND_STORES && (idr0 & CONFIGR_LOADS_AND_STORES) == 6)
+        traits.unsupported = "trace of loads and stores (TRCCONFIGR bits 2:1)";
+    return traits;
+}

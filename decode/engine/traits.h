@@ -1,0 +1,26 @@
+/* What a source's registers and core say about its trace. */
+#ifndef CST_ENGINE_TRAITS_H
+#define CST_ENGINE_TRAITS_H
+
+#include "snapshot/recording.h"
+
+struct cst_traits {
+    bool followed;      /* ETMv4 or ETE: the follower walks the code */
+    bool fully_decoded; /* ETMv3, PTM or STM: OpenCSD's full decoder does */
+    bool m_profile;
+    bool return_stack;
+    bool omits_paths;     /* Q elements are on, so the trace need not give every address */
+    bool reports_waits;   /* WFI and WFE give atoms */
+    uint32_t speculation; /* how many elements may be uncommitted */
+    bool commits_in_cycle_counts;
+    bool transactions_commit; /* the start of a transaction counts as an element to commit */
+    bool instrumentation;     /* it has the packets of TRCIT */
+    const char *unsupported;  /* a setting whose trace cannot be followed, or NULL */
+};
+
+struct cst_traits cst_traits_of(const struct cst_source *source);
+
+/* TRCIDR1, with the version filled in for an ETE, which keeps its own in TRCDEVARCH. */
+uint32_t cst_versioned_idr1(const struct cst_source *source);
+
+#endif

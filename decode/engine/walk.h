@@ -1,0 +1,54 @@
+/* The follower's moves through the code, off its fast path. */
+#ifndef CST_ENGINE_WALK_H
+#define CST_ENGINE_WALK_H
+
+#include "decode/engine/follower.h"
+
+/* Appends an event, and leaves room for the fast path's next element. */
+static inline void cst_post(struct cst_follower *f, struct cst_event event)
+{
+    CST_RESERVE(f->box.events, f->box.events.count + 2 * CST_MOST_ATOMS);
+    f->box.events.at[f->box.events.count++] = event;
+}
+
+/* Nothing can contradict the events so far any more. */
+static inline void cst_confirm(struct cst_follower *f)
+{
+    f->box.certain = f->box.events.count;
+    f->gap = SIZE_MAX;
+}
+
+static inline bool cst_is_call(const struct cst_block *block)
+{
+    return block->ending == CST_ENDS_CALL || block->ending == CST_ENDS_INDIRECT_CALL;
+}
+
+static inline void cst_push_return(struct cst_return_stack *stack, const struct cst_block *call)
+{
+    stack->calls[++stack->top % CST_RETURN_STACK_SIZE] = call;
+    stack->depth += stack->depth < CST_RETURN_STACK_SIZE;
+}
+
+/* Applies the outcome of `last`, if that is due. */
+void cst_settle(struct cst_follower *f);
+
+/* Settles, and keeps the position as an address only, as before a change of context. */
+void cst_stand(struct cst_follower *f);
+
+/* Gives up the position. With `calls_missed`, the return stack goes too. */
+void cst_lose_position(struct cst_follower *f, bool calls_missed);
+
+/* The block for the next atom, or NULL with a gap open for it. */
+struct cst_block *cst_resume(struct cst_follower *f);
+
+/* The trace cannot have come from this code: the stretch since its last address becomes a gap. */
+void cst_contradict(struct cst_follower *f);
+
+/* Each follows one kind of element whose atoms are done. */
+void cst_walk_to_exception(struct cst_follower *f, uint64_t return_address);
+void cst_walk_to_source(struct cst_follower *f, const struct cst_element *source);
+void cst_walk_counted(struct cst_follower *f, const struct cst_element *counted);
+void cst_walk_range(struct cst_follower *f, const struct cst_element *range);
+void cst_walk_unread(struct cst_follower *f, uint64_t address);
+
+#endif
