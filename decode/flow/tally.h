@@ -29,6 +29,7 @@ struct cst_tally {
     CST_LIST(struct cst_counts) sources; /* by source index */
     CST_LIST(uint64_t) images;           /* instructions, by image index */
     CST_LIST(uint64_t) threads;          /* instructions, by thread index */
+    uint8_t levels;                      /* a bit for each exception level that the trace names */
     struct cst_table holes;              /* of struct cst_hole */
 };
 

@@ -14,6 +14,7 @@ struct cst_request {
     CST_LIST(const char *) settings; /* --set NAME=VALUE, for a raw dump */
     const char *into;                /* splice */
     const char *fields;              /* -F, as typed */
+    const char *image;               /* the binary that an AutoFDO profile describes */
     const char *by;                  /* profile --by */
     bool json, source;
     unsigned depth; /* 0 for no limit */
@@ -23,6 +24,7 @@ struct cst_request {
 };
 
 struct cst_input {
+    size_t index; /* among the request's */
     struct cst_recording *recording;
     struct cst_program *program;
     struct cst_symbols *symbols;
@@ -33,6 +35,7 @@ struct cst_job {
     const struct cst_request *request;
     struct cst_output *out; /* stdout or -o; NULL for the commands that write -o themselves */
     bool colour;
+    bool passes_bytes_on; /* its result holds copies of the input's files */
     CST_LIST(struct cst_input *) inputs;
 };
 
@@ -42,6 +45,13 @@ struct cst_job {
  */
 struct cst_input *cst_job_open(struct cst_job *job, size_t i, struct cst_error *err);
 struct cst_input *cst_job_decode(struct cst_job *job, size_t i, struct cst_error *err);
+
+/* These three are for a job whose view succeeded. It is fruitless if nothing would decode. */
+bool cst_job_is_fruitful(const struct cst_job *job);
+enum cst_exit cst_job_status(const struct cst_job *job);
+void cst_job_report(const struct cst_job *job); /* each input's summary and problems, on stderr */
+
+void cst_job_close(struct cst_job *job);
 
 /* A command or export format. Returns 0, -1 on failure, or CST_VIEW_MISUSED for wrong usage. */
 typedef int cst_view(struct cst_job *job, struct cst_error *err);

@@ -1,0 +1,103 @@
+#include "decode/flow/tally.h"
+
+enum {
+    REGION_SHIFT = 20,  /* addresses with no mapping are summed by the megabyte */
+    MOST_HOLES = 65536, /* and beyond so many, by the terabyte */
+    COARSE_SHIFT = 40,
+};
+
+void cst_tally_start(struct cst_tally *tally, const struct cst_recording *rec)
+{
+    *tally = (struct cst_tally){ 0 };
+    CST_RESERVE(tally->sources, tally->sources.count = rec->sources.count);
+    CST_RESERVE(tally->images, tally->images.count = rec->images.count);
+    CST_RESERVE(tally->threads, tally->threads.count = rec->threads.count);
+}
+
+void cst_tally_free(struct cst_tally *tally)
+{
+    free(tally->sources.at);
+    free(tally->images.at);
+    free(tally->threads.at);
+    cst_table_free_all(&tally->holes);
+}
+
+static void add_hole(struct cst_tally *tally, const struct cst_event *gap, int8_t level)
+{
+    const struct cst_image *image = gap->mapping ? gap->mapping->image : NULL;
+    unsigned shift = tally->holes.used < MOST_HOLES ? REGION_SHIFT : COARSE_SHIFT;
+    struct cst_hole *hole =
+        cst_table_obtain(&tally->holes, image ? image->index : gap->address >> shift,
+                         (image ? 0 : shift) << 8 | gap->code, sizeof *hole);
+
+    if (!hole->count++)
+        *hole = (struct cst_hole){ gap->code, image, gap->address, gap->address, 1, 0, level };
+    hole->lowest = CST_MIN(hole->lowest, gap->address);
+    hole->highest = CST_MAX(hole->highest, gap->address);
+    hole->branches += gap->number;
+}
+
+static void add_to(struct cst_counts *counts, const struct cst_event *event)
+{
+    counts->exceptions += event->type == CST_EVENT_EXCEPTION;
+    counts->software_events += event->type == CST_EVENT_SOFTWARE;
+    counts->timestamps += event->type == CST_EVENT_TIME;
+    if (event->type == CST_EVENT_GAP) {
+        struct cst_gap_sum *sum = &counts->gaps[event->code];
+
+        if (!sum->count++)
+            sum->first_offset = event->offset;
+        sum->size += event->number;
+    }
+}
+
+void cst_tally_add(struct cst_tally *tally, const struct cst_batch *batch)
+{
+    struct cst_counts *source = &tally->sources.at[batch->source->index];
+    const struct cst_event *event = batch->events, *end = event + batch->count;
+    const struct cst_mapping *mapping = NULL;
+    uint64_t instructions = 0, credited = 0, others = 0, cycles = 0;
+
+    for (; event < end; event++) {
+        if (event->type == CST_EVENT_RANGE) {
+            if (event->block->mapping != mapping) {
+                if (mapping)
+                    tally->images.at[mapping->image->index] += instructions - credited;
+                credited = instructions;
+                mapping = event->block->mapping;
+            }
+            instructions += event->block->count;
+            continue;
+        }
+        others++;
+        if (event->type == CST_EVENT_CYCLES) {
+            cycles += event->value;
+            continue;
+        }
+        add_to(source, event);
+        add_to(&tally->total, event);
+        if (event->type == CST_EVENT_GAP && event->code < CST_GAP_NO_ADDRESS)
+            add_hole(tally, event, batch->context.level);
+    }
+    if (mapping)
+        tally->images.at[mapping->image->index] += instructions - credited;
+    if (batch->context.thread)
+        tally->threads.at[batch->context.thread->index] += instructions;
+    if (batch->context.level >= 0)
+        tally->levels |= (uint8_t)(1U << batch->context.level);
+    source->instructions += instructions;
+    source->ranges += batch->count - others;
+    source->cycles += cycles;
+    tally->total.instructions += instructions;
+    tally->total.ranges += batch->count - others;
+    tally->total.cycles += cycles;
+}
+
+double cst_undecoded_share(const struct cst_counts *counts)
+{
+    uint64_t lost = 0;
+
+    for (size_t reason = 0; reason <= CST_GAP_NO_ADDRESS; reason++)
+        lost += counts->gaps[reason].size;
+    return lost ? (double)lost / (double)(lost + counts->ranges) : 0;
+}

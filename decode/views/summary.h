@@ -1,0 +1,12 @@
+/* All that is known about a decoded input, as the document of `info --json`. */
+#ifndef CST_VIEWS_SUMMARY_H
+#define CST_VIEWS_SUMMARY_H
+
+#include <jansson.h>
+
+#include "decode/views/job.h"
+
+/* The input's flow has ended. The caller releases the result. Its text is safe for a terminal. */
+json_t *cst_summarise(const struct cst_input *input, const struct cst_engine_options *options);
+
+#endif
