@@ -14,12 +14,12 @@ struct cst_binary *cst_binary_open(const struct cst_image *image, const char *co
     struct cst_binary *binary = cst_alloc(1, sizeof *binary);
 
     *binary = (struct cst_binary){ .image = image, .elf = elf };
-    if (!cst_elf_section(elf, ".debug_info", &section)) {
-        char *debug_path = cst_find_debug_file(elf, path, image->name, roots, root_count);
-
-        binary->debug = debug_path ? cst_elf_open(debug_path, &ignored) : NULL;
-        free(debug_path);
-    }
+    if (!cst_elf_section(elf, ".debug_info", &section))
+        binary->dwarf_path = cst_find_debug_file(elf, path, image->name, roots, root_count);
+    if (binary->dwarf_path)
+        binary->debug = cst_elf_open(binary->dwarf_path, &ignored);
+    else
+        binary->dwarf_path = cst_copy(path);
     return binary;
 }
 
@@ -29,6 +29,7 @@ void cst_binary_close(struct cst_binary *binary)
         return;
     cst_elf_close(binary->elf);
     cst_elf_close(binary->debug);
+    free(binary->dwarf_path);
     free(binary);
 }
 

@@ -8,6 +8,7 @@ struct cst_binary {
     const struct cst_image *image;
     struct cst_elf *elf;
     struct cst_elf *debug; /* NULL if `elf` has its own DWARF, or none was found */
+    char *dwarf_path;      /* of whichever of the two would hold the DWARF */
 };
 
 /* NULL if the image has no ELF file. `roots` are searched for its debug file. */
