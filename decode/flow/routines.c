@@ -3,25 +3,12 @@
 #include <fnmatch.h>
 #include <inttypes.h>
 
+#include "common/text.h"
+
 static bool is_named(const struct cst_function *function, const char *pattern)
 {
     return !function->unnamed && !function->stub &&
            !fnmatch(pattern, function->symbol + strspn(function->symbol, "_"), FNM_EXTMATCH);
-}
-
-/* `name` is printable already. */
-static char *quote(const char *name)
-{
-    char *quoted = cst_alloc(strlen(name) + 2, 2), *end = quoted;
-
-    *end++ = '"';
-    for (; *name; name++) {
-        if (*name == '"' || *name == '\\')
-            *end++ = '\\';
-        *end++ = *name;
-    }
-    *end = '"';
-    return quoted;
 }
 
 static struct cst_routine *add_routine(struct cst_routines *routines, char *name)
@@ -30,7 +17,7 @@ static struct cst_routine *add_routine(struct cst_routines *routines, char *name
 
     routine->id = (uint32_t)routines->list.count;
     routine->name = name;
-    routine->quoted = quote(name);
+    routine->quoted = cst_json_string(name);
     return CST_APPEND(routines->list, routine);
 }
 
@@ -56,7 +43,7 @@ void cst_routines_free(struct cst_routines *routines)
 struct cst_place cst_place_at(struct cst_routines *routines, const struct cst_mapping *mapping,
                               uint64_t address)
 {
-    struct cst_place place = { 0 };
+    struct cst_place place = { .in_kernel = address >> 63 };
 
     place.function = cst_function_at(routines->symbols, mapping, address, &place.offset);
     return place;
@@ -110,6 +97,7 @@ static struct cst_routine *describe(struct cst_routines *routines, const struct 
                                     : cst_copy(function->name));
 
     routine->function = function;
+    routine->in_kernel = place->in_kernel;
     routine->passes_on = function->stub || is_named(function, "dl_runtime_resolve*");
     routine->saves_stack = is_named(function, "?(sig)setjmp");
     routine->switches_stack =

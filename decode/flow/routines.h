@@ -11,6 +11,7 @@ struct cst_routine {
     const char *name;                    /* safe for a terminal */
     const char *quoted;                  /* the name as a JSON string */
     const struct cst_function *function; /* NULL for the unknown routine */
+    bool in_kernel;                      /* it lies in the upper half of the address space */
     bool passes_on;                      /* it only leads to the callee, as a PLT stub does */
     bool saves_stack;                    /* setjmp */
     bool switches_stack;                 /* longjmp, and the like */
@@ -21,6 +22,7 @@ struct cst_place {
     const struct cst_function *function; /* NULL where there is no code */
     const struct cst_routine *routine;   /* NULL until cst_routine_of */
     uint64_t offset;
+    bool in_kernel;
     bool splits; /* the block runs on into another function: see cst_split_block */
 };
 

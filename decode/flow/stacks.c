@@ -223,7 +223,7 @@ static bool loses_trace(const struct cst_event *gap)
 {
     if (gap->code == CST_GAP_UNSYNCED)
         return gap->number;
-    return gap->code != CST_GAP_BREAK;
+    return gap->code != CST_GAP_BREAK || gap->channel & CST_GAP_LOST;
 }
 
 static void walk_gap(struct cst_stack *stack, const struct cst_batch *batch,

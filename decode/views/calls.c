@@ -10,6 +10,7 @@ enum {
     DEEPEST_INDENT = 120, /* deeper calls show their depth as a number */
     COUNT_WIDTH = 14,
     TIME_WIDTH = 13,
+    THREAD_WIDTH = 15,
 };
 
 struct lane {
@@ -114,10 +115,12 @@ static void put_time(struct calls *calls, uint64_t time)
 static char *make_label(const struct cst_track *track)
 {
     char *where = track->source ? cst_source_title(track->source) : NULL;
-    char *label = track->tid < 0 ? cst_format("  [%7s] | ", where)
-                  : where        ? cst_format("  [%7d, %s] | ", track->tid, where)
-                                 : cst_format("  [%7d] | ", track->tid);
+    char *name = track->tid < 0 ? cst_copy(where)
+                 : where        ? cst_format("%d, %s", track->tid, where)
+                                : cst_format("%d", track->tid);
+    char *label = cst_format("%*s | ", THREAD_WIDTH, name);
 
+    free(name);
     free(where);
     return label;
 }
@@ -367,7 +370,7 @@ int cst_view_calls(struct cst_job *job, struct cst_error *err)
 
     cst_stacks_watch(cst_flow_stacks(input->flow), &calls.observer);
     cst_put_text(job->out, request->json ? "{\"calls\":["
-                                         : "# instructions     at least     thread | function\n");
+                                         : "# instructions     at least         thread | function\n");
 
     int result = cst_flow_drain(input->flow, &job->out->failure, err);
 

@@ -27,11 +27,11 @@ static uint64_t count_losses(const struct cst_counts *counts)
 
 char *cst_describe_decoded(const struct cst_counts *counts)
 {
-    double percent = 100 * cst_undecoded_share(counts);
+    double undecoded = cst_undecoded_share(counts);
     uint64_t losses = count_losses(counts);
-    char *share = percent > 0 ? cst_format("%s%.2f%% of the traced branches could not be decoded",
-                                           percent < 0.01 ? "under " : "", CST_MAX(percent, 0.01))
-                              : cst_copy("all the traced branches decoded");
+    char *share = undecoded > 0 ? cst_format("%s of the traced branches could not be followed",
+                                             cst_show_share(undecoded).text)
+                                : cst_copy("every traced branch was followed");
     char *text = losses ? cst_format("%s, and trace is missing in %s place%s", share,
                                      cst_show_count(losses).text, losses == 1 ? "" : "s")
                         : cst_copy(share);

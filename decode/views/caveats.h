@@ -7,7 +7,7 @@
 /* Sums the job's decoded inputs, whose flows have ended. */
 struct cst_counts cst_job_counts(const struct cst_job *job);
 
-/* Such as "all of the trace decoded". The caller frees it. */
+/* Such as "every traced branch was followed". The caller frees it. */
 char *cst_describe_decoded(const struct cst_counts *counts);
 
 /* The members "instructions", "undecoded_share" and "losses", without braces. */

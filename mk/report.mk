@@ -1,0 +1,8 @@
+# The HTML report's page, style and scripts are built into cs-decode.
+REPORT := decode/views/report
+$(BUILD)/obj/decode/views/html.o: $(wildcard $(REPORT)/*)
+
+.PHONY: lint-scripts
+lint-files: $(if $(filter %.js,$(LINTED)),lint-scripts)
+lint-scripts:
+	NODE_PATH=/usr/share/nodejs eslint -f unix $(filter %.js,$(LINTED))
