@@ -185,10 +185,26 @@ struct cst_elf *cst_elf_open(const char *path, struct cst_error *err)
     return elf;
 }
 
+struct cst_elf *cst_elf_open_raw(const char *path, uint64_t address, struct cst_error *err)
+{
+    struct cst_bytes bytes;
+
+    if (cst_file_map(path, &bytes, err) < 0)
+        return NULL;
+
+    struct cst_elf *elf = cst_alloc(1, sizeof *elf);
+
+    *elf = (struct cst_elf){ .bytes = bytes, .is_arm = true, .is_whole = true, .base = address };
+    add_segment(elf, (struct cst_elf_segment){ address, 0, bytes.size, true });
+    return elf;
+}
+
 void cst_elf_close(struct cst_elf *elf)
 {
     if (!elf)
         return;
+    if (!elf->handle)
+        cst_file_unmap(&elf->bytes);
     elf_end(elf->handle);
     free(elf->segments.at);
     free(elf->build_id);

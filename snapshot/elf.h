@@ -33,6 +33,9 @@ struct cst_elf {
 /* Returns NULL on failure, which includes a file that is not ELF. */
 struct cst_elf *cst_elf_open(const char *path, struct cst_error *err);
 
+/* Any file, as one segment of code at `address`, with no symbols. Its type is ET_NONE. */
+struct cst_elf *cst_elf_open_raw(const char *path, uint64_t address, struct cst_error *err);
+
 /* Accepts NULL. */
 void cst_elf_close(struct cst_elf *elf);
 
