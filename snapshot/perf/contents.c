@@ -14,6 +14,7 @@ struct gathering {
     struct cst_error *err;
     bool has_metadata, refused, tracing;
     uint64_t now;
+    struct cst_perf_time_conv conv;
 };
 
 static void take_build_id(struct cst_perf_contents *contents, const uint8_t *bytes, size_t size)
@@ -55,26 +56,30 @@ static void take_build_ids(struct cst_perf_contents *contents, struct cst_bytes 
     }
 }
 
-/* The kernel's own sum: time = zero + ticks * mult >> shift. */
-static void take_time_conversion(struct cst_perf_contents *contents,
-                                 const struct cst_perf_record *record)
+static void take_time_conversion(struct gathering *gathering, const struct cst_perf_record *record)
 {
-    uint64_t shift = cst_perf_u64(record, 8), mult = cst_perf_u64(record, 16);
-    uint64_t ticks = cst_perf_u64(record, 32);
+    struct cst_perf_time_conv *conv = &gathering->conv;
 
-    if (shift > 32 || !mult || mult > UINT32_MAX)
-        return;
+    *conv = (struct cst_perf_time_conv){ .usable = 1 }; /* older records end before that flag */
+    memcpy(conv, record->bytes + 8, CST_MIN(record->size - 8, sizeof *conv));
+}
 
-    uint64_t low = ticks & ((1ULL << shift) - 1), scaled = 1000000000ULL << shift;
-    struct cst_clock *clock = &contents->clock;
+/* The frequency is rounded, so the clocks are tied close to the trace, by the kernel's own sum. */
+static struct cst_clock clock_at(const struct cst_perf_time_conv *conv, uint64_t time)
+{
+    if (conv->shift > 32 || conv->mult > UINT32_MAX || conv->mult <= (1ULL << conv->shift) / 10)
+        return (struct cst_clock){ 0 };
 
-    clock->ticks = ticks;
-    clock->time = cst_perf_u64(record, 24) + (ticks >> shift) * mult + (low * mult >> shift);
-    clock->frequency = (scaled + mult / 2) / mult;
-    if (clock->frequency > 10000000000ULL)
-        clock->frequency = 0;
-    clock->slack = 1000;
-    clock->tied = clock->frequency && (record->size < 56 || record->bytes[48]);
+    uint64_t frequency = ((CST_PERF_SECOND << conv->shift) + conv->mult / 2) / conv->mult;
+    uint64_t since = time - conv->zero;
+    uint64_t ticks =
+        since / CST_PERF_SECOND * frequency + since % CST_PERF_SECOND * frequency / CST_PERF_SECOND;
+
+    return (struct cst_clock){ .frequency = frequency,
+                               .tied = conv->usable && frequency,
+                               .ticks = ticks,
+                               .time = conv->zero + cst_perf_scale_ticks(conv, ticks),
+                               .slack = CST_PERF_CLOCK_SLACK };
 }
 
 static uint64_t time_of(struct gathering *gathering, const struct cst_perf_record *record)
@@ -82,8 +87,7 @@ static uint64_t time_of(struct gathering *gathering, const struct cst_perf_recor
     struct cst_perf_contents *contents = gathering->contents;
 
     /* Without times there is one ring buffer for each thread, and so the order is true. */
-    gathering->tracing |=
-        record->type == PERF_RECORD_ITRACE_START || record->type == PERF_RECORD_AUX;
+    gathering->tracing |= record->type == PERF_RECORD_ITRACE_START;
     if (record->sample_type & PERF_SAMPLE_TIME) {
         contents->timed |= record->time != 0;
         gathering->now = record->time ? record->time : gathering->now;
@@ -142,7 +146,7 @@ static void take_record(void *context, const struct cst_perf_record *record)
     } else if (record->type == CST_PERF_BUILD_ID) {
         take_build_id(contents, contents->file->bytes.at + record->offset, record->size);
     } else if (record->type == CST_PERF_TIME_CONV) {
-        take_time_conversion(contents, record);
+        take_time_conversion(gathering, record);
     } else if (record->type < CST_PERF_ATTR && record->type != PERF_RECORD_SAMPLE) {
         take_event(gathering, record);
     }
@@ -212,6 +216,7 @@ int cst_perf_gather(struct cst_perf_contents *contents, struct cst_perf_file *fi
         return fail_without_metadata(contents, err);
     contents->attr = cst_perf_attr_of(file, contents->metadata.pmu_type);
     CST_SORT(contents->events, by_time);
+    contents->clock = clock_at(&gathering.conv, gathering.now);
     take_hw_ids(contents);
     take_build_ids(contents, file->features[CST_PERF_FEATURE_BUILD_IDS]);
     return 0;

@@ -42,7 +42,10 @@ int cst_perf_gather(struct cst_perf_contents *contents, struct cst_perf_file *fi
                     struct cst_recording *rec, struct cst_error *err);
 void cst_perf_release(struct cst_perf_contents *contents);
 
-/* The parts of the reader: trace into buffers and sources, and provenance into facts. */
+/* Completes the recording that was given to cst_perf_gather. */
+void cst_perf_fill_recording(const struct cst_perf_contents *contents);
+
+/* Two parts of that: trace into buffers and sources, and provenance into facts. */
 void cst_perf_add_trace(const struct cst_perf_contents *contents);
 void cst_perf_add_facts(const struct cst_perf_contents *contents);
 

@@ -35,6 +35,7 @@ enum {
     CST_PERF_FEATURE_VERSION = 5,
     CST_PERF_FEATURE_ARCH = 6,
     CST_PERF_FEATURE_COMMAND = 11,
+    CST_PERF_FEATURE_TOPOLOGY = 13,
     CST_PERF_FEATURE_INDEX = 18,
     CST_PERF_FEATURE_DIRECTORY = 24,
     CST_PERF_FEATURE_COMPRESSED = 27,
@@ -58,6 +59,22 @@ enum {
     CST_PERF_TRACES_CONTEXT_ID = 0x40, /* in TRCCONFIGR */
     CST_PERF_TRACES_VMID = 0x8080,
 };
+
+/* The body of TIME_CONV: side-band time is `zero` plus the scaled ticks of the virtual counter. */
+struct cst_perf_time_conv {
+    uint64_t shift, mult, zero, cycles, mask;
+    uint8_t usable, is_short, reserved[6];
+};
+
+#define CST_PERF_SECOND 1000000000ULL
+#define CST_PERF_CLOCK_SLACK 1000 /* nanoseconds */
+
+static inline uint64_t cst_perf_scale_ticks(const struct cst_perf_time_conv *conv, uint64_t ticks)
+{
+    uint64_t low = ticks & ((1ULL << conv->shift) - 1);
+
+    return (ticks >> conv->shift) * conv->mult + (low * conv->mult >> conv->shift);
+}
 
 /* perf takes addresses from here up for the kernel's, until it has loaded a vmlinux. */
 #define CST_PERF_KERNEL_HALF (1ULL << 63)

@@ -144,6 +144,15 @@ static void report_damage(const struct cst_perf_contents *contents)
                         contents->first_malformed, contents->malformed);
 }
 
+void cst_perf_fill_recording(const struct cst_perf_contents *contents)
+{
+    report_damage(contents);
+    cst_perf_add_facts(contents);
+    cst_perf_add_trace(contents);
+    add_sideband(contents);
+    add_kcore(contents);
+}
+
 struct cst_recording *cst_perf_read(const char *path, struct cst_error *err)
 {
     struct cst_perf_file *file = cst_perf_open(path, err);
@@ -164,11 +173,7 @@ struct cst_recording *cst_perf_read(const char *path, struct cst_error *err)
         cst_recording_free(rec);
         rec = NULL;
     } else {
-        report_damage(&contents);
-        cst_perf_add_facts(&contents);
-        cst_perf_add_trace(&contents);
-        add_sideband(&contents);
-        add_kcore(&contents);
+        cst_perf_fill_recording(&contents);
     }
     cst_perf_release(&contents);
     cst_perf_close(file);

@@ -1,0 +1,132 @@
+#include "decode/views/perf_survey.h"
+
+enum {
+    PAGE_MASK = 0xfff
+};
+
+bool cst_survey_selects(const struct cst_survey *survey, const struct cst_thread *thread)
+{
+    const struct cst_selection *selection = survey->selection;
+
+    CST_EACH (pid, selection->pids)
+        if (*pid == thread->pid)
+            return true;
+    CST_EACH (tid, selection->tids)
+        if (*tid == thread->tid)
+            return true;
+    return !selection->pids.count && !selection->tids.count &&
+           (selection->all || !survey->has_targets || thread->targeted);
+}
+
+static int32_t id_of(struct cst_survey *survey, const struct cst_batch *batch)
+{
+    const struct cst_context *context = &batch->context;
+
+    if (batch->source->tid_carrier == CST_TID_IN_VMID && context->has_vmid) {
+        survey->by_vmid = true;
+        return (int32_t)context->vmid;
+    }
+    return context->has_context_id ? (int32_t)context->context_id : -1;
+}
+
+static void note_address(struct cst_survey *survey, int32_t id, uint64_t address,
+                         const struct cst_mapping *mapping)
+{
+    cst_table_put(&survey->pages, (uint32_t)id, address & ~(uint64_t)PAGE_MASK, survey);
+    if (mapping)
+        cst_table_put(&survey->mappings, (uintptr_t)mapping, 0, (void *)mapping);
+}
+
+static void note_thread(struct cst_survey *survey, int32_t id, const struct cst_context *context)
+{
+    struct cst_traced_id *traced = cst_table_obtain(&survey->ids, (uint32_t)id, 0, sizeof *traced);
+    const struct cst_thread *thread = context->thread;
+
+    traced->id = id;
+    survey->privileged |= context->level > 0;
+    if (!thread || !thread->space)
+        return;
+    traced->mixed |= traced->thread && traced->thread->pid != thread->pid;
+    if (cst_survey_selects(survey, thread))
+        traced->thread = thread;
+}
+
+static void note_batch(struct cst_survey *survey, const struct cst_batch *batch)
+{
+    int32_t id = id_of(survey, batch);
+    uint64_t stamp = (uint64_t)(uint32_t)id + 1;
+    bool ran = false;
+
+    for (const struct cst_event *event = batch->events; event < batch->events + batch->count;
+         event++) {
+        if (event->type == CST_EVENT_RANGE) {
+            uint64_t *last_seen = CST_SLOT(survey->blocks, event->block->id);
+
+            if (*last_seen != stamp)
+                note_address(survey, id, event->block->start, event->block->mapping);
+            *last_seen = stamp;
+            ran = true;
+        } else if (event->type == CST_EVENT_GAP && event->channel & CST_GAP_HAS_ADDRESS) {
+            note_address(survey, id, event->address, event->mapping);
+            ran = true;
+        }
+    }
+    if (ran)
+        note_thread(survey, id, &batch->context);
+}
+
+static void take_census(struct cst_survey *survey, const struct cst_engine *engine,
+                        const struct cst_engine_options *options)
+{
+    const struct cst_recording *rec = cst_program_recording(survey->program);
+
+    CST_EACH (item, rec->sources) {
+        const struct cst_source *source = *item;
+        const uint64_t *by_id = cst_engine_buffer_census(engine, source->buffer)->bytes_by_id;
+        bool wanted = cst_engine_decodes(options, source), alone = true;
+
+        for (unsigned id = 1; id < 128; id++)
+            alone &= id == source->trace_id || !by_id[id];
+        CST_APPEND(survey->bytes, wanted ? cst_engine_source_census(engine, source)->bytes : 0);
+        CST_APPEND(survey->alone, alone);
+    }
+    CST_EACH (image, rec->images)
+        CST_APPEND(survey->set_aside, cst_engine_verdict(engine, *image).set_aside);
+}
+
+int cst_survey_trace(struct cst_survey *survey, struct cst_program *program,
+                     const struct cst_request *request, struct cst_error *err)
+{
+    const struct cst_recording *rec = cst_program_recording(program);
+    struct cst_engine *engine = cst_engine_open(program, &request->engine, err);
+    struct cst_tally tally;
+    struct cst_batch batch;
+    int result;
+
+    *survey = (struct cst_survey){ .program = program, .selection = &request->selection };
+    if (!engine)
+        return -1;
+    CST_EACH (thread, rec->threads)
+        survey->has_targets |= (*thread)->targeted;
+    cst_tally_start(&tally, rec);
+    while ((result = cst_engine_next(engine, &batch, err)) > 0) {
+        note_batch(survey, &batch);
+        cst_tally_add(&tally, &batch);
+    }
+    survey->counts = tally.total;
+    take_census(survey, engine, &request->engine);
+    cst_tally_free(&tally);
+    cst_engine_close(engine);
+    return result;
+}
+
+void cst_survey_free(struct cst_survey *survey)
+{
+    cst_table_free_all(&survey->ids);
+    cst_table_free(&survey->pages);
+    cst_table_free(&survey->mappings);
+    free(survey->blocks.at);
+    free(survey->bytes.at);
+    free(survey->alone.at);
+    free(survey->set_aside.at);
+}

@@ -1,0 +1,129 @@
+#include "snapshot/perf/wrap.h"
+
+#include <fcntl.h>
+#include <gelf.h>
+#include <unistd.h>
+
+/* Sections by index, and their names. */
+enum {
+    TEXT = 1,
+    SYMBOLS,
+    NAMES,
+};
+static const char section_names[] = "\0.text\0.symtab\0.strtab";
+static const GElf_Word name_at[] = { [TEXT] = 1, [SYMBOLS] = 7, [NAMES] = 15 };
+
+struct wrapping {
+    Elf *elf;
+    uint64_t end; /* of the file so far */
+    void *symbols;
+    char *names;
+};
+
+static Elf_Data *add_section(struct wrapping *wrapping, GElf_Shdr header, const void *bytes)
+{
+    Elf_Scn *section = elf_newscn(wrapping->elf);
+    Elf_Data *data = section ? elf_newdata(section) : NULL;
+
+    if (!data)
+        return NULL;
+    header.sh_name = name_at[elf_ndxscn(section)];
+    header.sh_offset = wrapping->end;
+    header.sh_addralign = 1;
+    data->d_buf = (void *)bytes;
+    data->d_size = (size_t)header.sh_size;
+    data->d_type = header.sh_type == SHT_SYMTAB ? ELF_T_SYM : ELF_T_BYTE;
+    data->d_align = 1;
+    wrapping->end = (wrapping->end + header.sh_size + 7) & ~7ULL;
+    return gelf_update_shdr(section, &header) ? data : NULL;
+}
+
+static bool add_symbols(struct wrapping *wrapping, const struct cst_elf_symbols *functions)
+{
+    size_t entry = gelf_fsize(wrapping->elf, ELF_T_SYM, 1, EV_CURRENT);
+    size_t count = functions->list.count + 1, size = sizeof section_names;
+    GElf_Shdr header = { .sh_type = SHT_SYMTAB,
+                         .sh_size = count * entry,
+                         .sh_link = NAMES,
+                         .sh_info = 1,
+                         .sh_entsize = entry };
+
+    CST_EACH (function, functions->list)
+        size += strlen(function->name) + 1;
+    wrapping->symbols = cst_alloc(count, entry);
+    wrapping->names = cst_alloc(size, 1);
+
+    Elf_Data *table = add_section(wrapping, header, wrapping->symbols);
+    char *name = mempcpy(wrapping->names, section_names, sizeof section_names);
+    int index = 1;
+
+    CST_EACH (function, functions->list) {
+        GElf_Sym symbol = { .st_name = (GElf_Word)(name - wrapping->names),
+                            .st_info = function->global ? GELF_ST_INFO(STB_GLOBAL, STT_FUNC)
+                                                        : GELF_ST_INFO(STB_WEAK, STT_FUNC),
+                            .st_shndx = TEXT,
+                            .st_value = function->address,
+                            .st_size = function->size };
+
+        name = stpcpy(name, function->name) + 1;
+        if (!table || !gelf_update_sym(table, index++, &symbol))
+            return false;
+    }
+    return table && add_section(wrapping, (GElf_Shdr){ .sh_type = SHT_STRTAB, .sh_size = size },
+                                wrapping->names);
+}
+
+static bool fill(struct wrapping *wrapping, bool is_64_bit, uint64_t address, struct cst_bytes code,
+                 const struct cst_elf_symbols *functions)
+{
+    Elf *elf = wrapping->elf;
+    GElf_Ehdr file;
+    GElf_Phdr segment = { .p_type = PT_LOAD,
+                          .p_flags = PF_R | PF_X,
+                          .p_offset = CST_WRAPPED_CODE_AT,
+                          .p_vaddr = address,
+                          .p_paddr = address,
+                          .p_filesz = code.size,
+                          .p_memsz = code.size,
+                          .p_align = 1 };
+    GElf_Shdr text = { .sh_type = SHT_PROGBITS,
+                       .sh_flags = SHF_ALLOC | SHF_EXECINSTR,
+                       .sh_addr = address,
+                       .sh_size = code.size };
+
+    if (!gelf_newehdr(elf, is_64_bit ? ELFCLASS64 : ELFCLASS32) || !gelf_newphdr(elf, 1) ||
+        !gelf_update_phdr(elf, 0, &segment) || !add_section(wrapping, text, code.at) ||
+        !add_symbols(wrapping, functions) || !gelf_getehdr(elf, &file))
+        return false;
+    file.e_ident[EI_DATA] = ELFDATA2LSB;
+    file.e_type = ET_EXEC;
+    file.e_machine = is_64_bit ? EM_AARCH64 : EM_ARM;
+    file.e_version = EV_CURRENT;
+    file.e_phoff = gelf_fsize(elf, ELF_T_EHDR, 1, EV_CURRENT);
+    file.e_shoff = wrapping->end;
+    file.e_shstrndx = NAMES;
+    elf_flagelf(elf, ELF_C_SET, ELF_F_LAYOUT);
+    return gelf_update_ehdr(elf, &file) && elf_update(elf, ELF_C_WRITE) >= 0;
+}
+
+int cst_wrap_as_elf(const char *path, bool is_64_bit, uint64_t address, struct cst_bytes code,
+                    const struct cst_elf_symbols *functions, struct cst_error *err)
+{
+    int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666), result = 0;
+
+    if (fd < 0)
+        return cst_fail_errno(err, "cannot write %s", path);
+    elf_version(EV_CURRENT);
+
+    struct wrapping wrapping = { .elf = elf_begin(fd, ELF_C_WRITE, NULL),
+                                 .end = CST_WRAPPED_CODE_AT };
+
+    if (!wrapping.elf || !fill(&wrapping, is_64_bit, address, code, functions))
+        result = cst_fail(err, "cannot write %s: %s", path, elf_errmsg(-1));
+    elf_end(wrapping.elf);
+    free(wrapping.symbols);
+    free(wrapping.names);
+    if (close(fd) < 0 && result == 0)
+        result = cst_fail_errno(err, "cannot write %s", path);
+    return result;
+}
