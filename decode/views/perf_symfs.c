@@ -19,6 +19,7 @@ struct landmark {
 struct placed {
     const char *name;
     bool wrapped;
+    uint64_t code_at; /* in a wrapped part */
 };
 
 struct cst_symfs {
@@ -130,8 +131,8 @@ int cst_symfs_close(struct cst_symfs *symfs, struct cst_error *err)
     return result;
 }
 
-/* `anchor` names the first byte, for perf's sake; any function that starts there outranks it. */
-static void write_wrapped(struct cst_symfs *symfs, const char *name,
+/* `anchor` names the first byte, unless a function does. Returns the code's offset in the file. */
+static uint64_t write_wrapped(struct cst_symfs *symfs, const char *name,
                           const struct cst_mapping *mapping, const char *anchor)
 {
     struct cst_bytes code = cst_mapped_code(symfs->program, mapping);
@@ -140,6 +141,7 @@ static void write_wrapped(struct cst_symfs *symfs, const char *name,
     size_t count = symfs->landmarks.count;
     struct cst_elf_symbols functions = { 0 };
     char *path = path_of(symfs, name);
+    uint64_t code_at = 0;
 
     for (size_t n = CST_COUNT_LEADING(count, i, by_place(&all[i], &first) < 0);
          n < count && all[n].path == first.path && all[n].offset - first.offset < code.size; n++)
@@ -156,9 +158,10 @@ static void write_wrapped(struct cst_symfs *symfs, const char *name,
         CST_APPEND(functions.list, start);
     symfs->failed =
         symfs->failed || cst_wrap_as_elf(path, symfs->is_64_bit || mapping->end > UINT32_MAX,
-                                         mapping->start, code, &functions, &symfs->err) < 0;
+                                         mapping->start, code, &functions, &code_at, &symfs->err) < 0;
     free(functions.list.at);
     free(path);
+    return code_at;
 }
 
 static const char *last_part(const char *name)
@@ -240,8 +243,9 @@ static const struct placed *place_part(struct cst_symfs *symfs, const struct cst
     if (!part->name) {
         bool module = mapping->start >= CST_PERF_KERNEL_HALF;
 
-        *part = (struct placed){ choose_name(symfs, mapping->image->name, module), true };
-        write_wrapped(symfs, part->name, mapping, last_part(part->name));
+        part->name = choose_name(symfs, mapping->image->name, module);
+        part->wrapped = true;
+        part->code_at = write_wrapped(symfs, part->name, mapping, last_part(part->name));
     }
     return part;
 }
@@ -281,7 +285,7 @@ void cst_symfs_map(struct cst_symfs *symfs, const struct cst_perf_who *who,
     if (placed && placed->wrapped)
         cst_perf_write_map(symfs->writer, who, placed->name, mapping->start,
                            mapping->start + cst_mapped_code(symfs->program, mapping).size,
-                           CST_WRAPPED_CODE_AT);
+                           placed->code_at);
     else if (placed)
         cst_perf_write_map(symfs->writer, who, placed->name, mapping->start, mapping->end,
                            mapping->offset);

@@ -7,6 +7,7 @@
 struct sorting {
     const struct cst_perf_contents *contents;
     struct cst_table units;   /* by CPU */
+    struct cst_table sinks;   /* how many units feed each one that is named */
     struct cst_table buffers; /* by (raw, CPU if raw or else sink) */
 };
 
@@ -39,7 +40,10 @@ static struct cst_buffer *obtain_buffer(struct sorting *sorting, const struct cs
     struct cst_buffer *buffer = cst_table_get(&sorting->buffers, raw, key);
 
     if (!buffer) {
-        char *name = raw || unit->sink ? cst_format("aux-cpu%d", unit->cpu) : cst_copy("aux");
+        const size_t *feeders = cst_table_get(&sorting->sinks, unit->sink, 0);
+        char *name = !raw && (!feeders || sorting->sinks.used == 1) ? cst_copy("aux")
+                     : raw || *feeders == 1 ? cst_format("aux-cpu%d", unit->cpu)
+                                            : cst_format("aux-%08" PRIx32, unit->sink);
 
         buffer = cst_add_buffer(rec, name, raw ? CST_FRAMING_NONE : CST_FRAMING_MEMORY);
         cst_table_put(&sorting->buffers, raw, key, buffer);
@@ -107,7 +111,11 @@ static void report_mismatch(const struct cst_perf_contents *contents,
 {
     struct cst_recording *rec = contents->rec;
 
-    if (fragments->absent && !contents->file->damage)
+    if (contents->metadata.snapshot_mode && !contents->payloads.count && !contents->file->damage)
+        cst_add_problem(rec, CST_PROBLEM_EMPTY_TRACE,
+                        "it was recorded in snapshot mode, but no snapshot was taken; send perf "
+                        "SIGUSR2 while it records, or use -Se for one at the end");
+    else if (fragments->absent && !contents->file->damage)
         cst_add_problem(rec,
                         contents->payloads.count ? CST_PROBLEM_TRUNCATED : CST_PROBLEM_EMPTY_TRACE,
                         "AUX records announce %s of trace that no AUXTRACE record holds: the "
@@ -133,6 +141,8 @@ void cst_perf_add_trace(const struct cst_perf_contents *contents)
         cst_table_put(&sorting.units, (uint32_t)unit->cpu, 0, unit);
         usual = unit->has_hw_id && !usual->has_hw_id ? unit : usual;
         virtual_time &= unit->virtual_time;
+        if (unit->sink)
+            ++*(size_t *)cst_table_obtain(&sorting.sinks, unit->sink, 0, sizeof(size_t));
     }
     CST_EACH (fragment, fragments.list)
         add_fragment(&sorting, fragment, usual);
@@ -148,5 +158,6 @@ void cst_perf_add_trace(const struct cst_perf_contents *contents)
     }
     free(fragments.list.at);
     cst_table_free(&sorting.units);
+    cst_table_free_all(&sorting.sinks);
     cst_table_free(&sorting.buffers);
 }

@@ -6,16 +6,25 @@
 
 /* Sections by index, and their names. */
 enum {
-    TEXT = 1,
-    SYMBOLS,
+    SYMBOLS = 1,
     NAMES,
+    TEXT,
 };
+
+/* The file's layout. */
+enum {
+    SECTION_HEADERS_AT = 0x80,
+    SECTIONS_AT = 0x200,
+    PAGE = 0x1000,
+};
+
 static const char section_names[] = "\0.text\0.symtab\0.strtab";
 static const GElf_Word name_at[] = { [TEXT] = 1, [SYMBOLS] = 7, [NAMES] = 15 };
 
 struct wrapping {
     Elf *elf;
     uint64_t end; /* of the file so far */
+    uint64_t code_at;
     void *symbols;
     char *names;
 };
@@ -80,7 +89,6 @@ static bool fill(struct wrapping *wrapping, bool is_64_bit, uint64_t address, st
     GElf_Ehdr file;
     GElf_Phdr segment = { .p_type = PT_LOAD,
                           .p_flags = PF_R | PF_X,
-                          .p_offset = CST_WRAPPED_CODE_AT,
                           .p_vaddr = address,
                           .p_paddr = address,
                           .p_filesz = code.size,
@@ -92,22 +100,25 @@ static bool fill(struct wrapping *wrapping, bool is_64_bit, uint64_t address, st
                        .sh_size = code.size };
 
     if (!gelf_newehdr(elf, is_64_bit ? ELFCLASS64 : ELFCLASS32) || !gelf_newphdr(elf, 1) ||
-        !gelf_update_phdr(elf, 0, &segment) || !add_section(wrapping, text, code.at) ||
-        !add_symbols(wrapping, functions) || !gelf_getehdr(elf, &file))
+        !add_symbols(wrapping, functions))
+        return false;
+    segment.p_offset = wrapping->code_at = wrapping->end = (wrapping->end / PAGE + 1) * PAGE;
+    if (!gelf_update_phdr(elf, 0, &segment) || !add_section(wrapping, text, code.at) ||
+        !gelf_getehdr(elf, &file))
         return false;
     file.e_ident[EI_DATA] = ELFDATA2LSB;
     file.e_type = ET_EXEC;
     file.e_machine = is_64_bit ? EM_AARCH64 : EM_ARM;
     file.e_version = EV_CURRENT;
     file.e_phoff = gelf_fsize(elf, ELF_T_EHDR, 1, EV_CURRENT);
-    file.e_shoff = wrapping->end;
+    file.e_shoff = SECTION_HEADERS_AT;
     file.e_shstrndx = NAMES;
     elf_flagelf(elf, ELF_C_SET, ELF_F_LAYOUT);
     return gelf_update_ehdr(elf, &file) && elf_update(elf, ELF_C_WRITE) >= 0;
 }
 
 int cst_wrap_as_elf(const char *path, bool is_64_bit, uint64_t address, struct cst_bytes code,
-                    const struct cst_elf_symbols *functions, struct cst_error *err)
+                    const struct cst_elf_symbols *functions, uint64_t *offset, struct cst_error *err)
 {
     int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666), result = 0;
 
@@ -116,10 +127,11 @@ int cst_wrap_as_elf(const char *path, bool is_64_bit, uint64_t address, struct c
     elf_version(EV_CURRENT);
 
     struct wrapping wrapping = { .elf = elf_begin(fd, ELF_C_WRITE, NULL),
-                                 .end = CST_WRAPPED_CODE_AT };
+                                 .end = SECTIONS_AT };
 
     if (!wrapping.elf || !fill(&wrapping, is_64_bit, address, code, functions))
         result = cst_fail(err, "cannot write %s: %s", path, elf_errmsg(-1));
+    *offset = wrapping.code_at;
     elf_end(wrapping.elf);
     free(wrapping.symbols);
     free(wrapping.names);

@@ -4,12 +4,13 @@
 
 #include "snapshot/elf.h"
 
-enum {
-    CST_WRAPPED_CODE_AT = 0x1000 /* the code's offset in the file */
-};
-
-/* Writes a new file at `path`, with one section and one segment of `code` at `address`. */
+/*
+ * Writes a new file at `path`, with one section and one segment of `code` at `address`, and gives
+ * the code's `offset` in it. The file ends with the code, because perf reads ahead of the decoder
+ * without regard to a mapping's end, and would take what follows for the next mapping's code.
+ */
 int cst_wrap_as_elf(const char *path, bool is_64_bit, uint64_t address, struct cst_bytes code,
-                    const struct cst_elf_symbols *functions, struct cst_error *err);
+                    const struct cst_elf_symbols *functions, uint64_t *offset,
+                    struct cst_error *err);
 
 #endif
