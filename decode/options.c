@@ -52,7 +52,8 @@ static const struct argp_option options[] = {
 
     { 0, 0, 0, 0, "Raw dumps:", 2 },
     { "board", OPTION_BOARD, "NAME|FILE", 0, "the board that the dump is from", 0 },
-    { "set", OPTION_SET, "NAME=VALUE", 0, "a setting or register that the dump does not show", 0 },
+    { "set", OPTION_SET, "[ID.]NAME=VALUE", 0,
+      "a setting or register that the input lacks, or has wrong", 0 },
 
     { 0, 0, 0, 0, "Selection:", 3 },
     { "cpu", OPTION_CPU, "LIST", 0, "only these CPUs, such as 0,2-3", 0 },

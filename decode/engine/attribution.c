@@ -148,7 +148,7 @@ static bool names_another_thread(const struct cst_attribution *who,
 {
     bool by_vmid = who->source->tid_carrier == CST_TID_IN_VMID;
 
-    return (int32_t)(context->value >> (by_vmid ? 32 : 0) & INT32_MAX) != who->context.tid;
+    return (int32_t)(context->value >> (by_vmid ? 32 : 0) & INT32_MAX) != who->lives_tid;
 }
 
 /* Whether this thread reaches the entry point of `life` further on, and so is not there yet. */
@@ -269,6 +269,20 @@ static const struct cst_thread *running_life(struct cst_attribution *who,
     return share_a_space(lives) ? lives.at[0] : choose_by_address(who, lives, *address, when);
 }
 
+/* A thread that calls exec takes over its leader's ID, but the trace keeps the old one a while. */
+static const struct cst_thread *known_as(struct cst_program *program, const struct cst_thread *life)
+{
+    if (!life || !life->by_exec || life->tid == life->pid)
+        return life;
+
+    struct cst_lives leader = cst_lives_of(program, life->pid);
+
+    for (size_t i = 0; i < leader.count; i++)
+        if (leader.at[i]->space == life->space)
+            return leader.at[i];
+    return life;
+}
+
 static uint8_t seen_in(const struct cst_context *context)
 {
     static const uint8_t by_security[4][2] = {
@@ -301,9 +315,22 @@ void cst_attribute(struct cst_attribution *who, const struct cst_ahead *ahead,
     bool lost_in_switches = who->by_time && who->context.tid < 0;
     const struct cst_thread *life = running_life(who, ahead, address);
 
-    who->context.thread = life;
+    who->context.thread = known_as(who->program, life);
+    if (life)
+        who->context.tid = who->context.thread->tid;
     who->viewpoint.process = life ? life->space : NULL;
     who->ambiguous = who->context.level <= 0 && !life && (who->lives.count || lost_in_switches);
     if (who->context.level <= 0 && address)
         who->ran_in_user = life;
+}
+
+const struct cst_code *cst_attributed_code(struct cst_attribution *who, uint64_t address)
+{
+    const struct cst_element none = { 0 };
+    const struct cst_ahead nothing = { &none, &none, 0 };
+
+    cst_attribute(who, &nothing, &address);
+    return cst_find_code(who->program, &who->viewpoint, address,
+                         cst_attribution_span(who, &nothing))
+        .code;
 }

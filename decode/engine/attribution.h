@@ -64,6 +64,9 @@ void cst_attribute(struct cst_attribution *who, const struct cst_ahead *ahead,
 
 struct cst_span cst_attribution_span(struct cst_attribution *who, const struct cst_ahead *ahead);
 
+/* For a decoder that cannot look ahead: the code at `address` now, or NULL. */
+const struct cst_code *cst_attributed_code(struct cst_attribution *who, uint64_t address);
+
 /* The next timestamp of this unbroken trace, or NULL. */
 const struct cst_element *cst_next_time(struct cst_attribution *who, const struct cst_ahead *ahead);
 

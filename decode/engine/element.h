@@ -22,7 +22,7 @@ enum cst_element_kind {
     CST_ELEMENT_SYNC,     /* at offset `value`, with `number` elements still speculative */
     CST_ELEMENT_LOST,     /* enum cst_gap `detail`, of `number` bytes at offset `value` */
     CST_ELEMENT_BEGIN,    /* unbroken trace begins, in segment `number` at offset `value` */
-    CST_ELEMENT_END,
+    CST_ELEMENT_END,      /* with `detail`, inside a frame, which is at offset `value` */
 
     /* Only from a trace unit that speculates, and resolved before the follower. */
     CST_ELEMENT_COMMIT, /* the oldest `value` elements */

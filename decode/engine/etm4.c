@@ -1,10 +1,8 @@
-/* ETMv4 and ETE packets, which OpenCSD parses, to elements. */
+/* ETMv4 and ETE packets, as OpenCSD parses them, to elements. */
 #include <endian.h>
 #include <inttypes.h>
 
-#include "decode/engine/grammar.h"
-#include "decode/engine/opencsd.h"
-#include "decode/engine/traits.h"
+#include "decode/engine/etm4_state.h"
 
 enum {
     INSTRUMENTATION_HEADER = 0x09,
@@ -13,28 +11,7 @@ enum {
     RETURNS_TO_BRANCH_TARGET = 2,
 };
 
-struct etm4 {
-    struct cst_parsing *parsing;
-    struct cst_element *out;
-    uint32_t taken, atoms; /* not yet in an element */
-
-    /* An exception or a Q element, which the next address completes. */
-    enum cst_element_kind waiting;
-    uint32_t waiting_number;
-    bool waiting_at_target;
-
-    bool informed; /* Trace Info has come since the sync point */
-    struct cst_traits traits;
-    dcd_tree_handle_t tree;
-    const uint8_t *bytes; /* being parsed, and OpenCSD's index for them */
-    uint32_t index;
-    const uint8_t *instrumentation; /* a packet that Debian's OpenCSD does not know */
-    uint32_t packet_size;           /* only for an observer */
-    bool unfinished;
-};
-
-static inline void emit(struct etm4 *etm, enum cst_element_kind kind, uint32_t detail,
-                        uint64_t value)
+static void emit(struct cst_etm4 *etm, enum cst_element_kind kind, uint32_t detail, uint64_t value)
 {
     *etm->out++ = (struct cst_element){
         (uint8_t)kind, (uint8_t)etm->atoms, (uint16_t)detail, { etm->taken }, value
@@ -42,13 +19,13 @@ static inline void emit(struct etm4 *etm, enum cst_element_kind kind, uint32_t d
     etm->atoms = etm->taken = 0;
 }
 
-static void flush_atoms(struct etm4 *etm)
+static void flush_atoms(struct cst_etm4 *etm)
 {
     if (etm->atoms)
         emit(etm, CST_ELEMENT_ATOMS, 0, 0);
 }
 
-static void emit_numbered(struct etm4 *etm, enum cst_element_kind kind, uint32_t detail,
+static void emit_numbered(struct cst_etm4 *etm, enum cst_element_kind kind, uint32_t detail,
                           uint32_t number, uint64_t value)
 {
     flush_atoms(etm);
@@ -56,7 +33,7 @@ static void emit_numbered(struct etm4 *etm, enum cst_element_kind kind, uint32_t
     etm->out[-1].number = number;
 }
 
-static inline void add_atoms(struct etm4 *etm, ocsd_pkt_atom atom)
+static void add_atoms(struct cst_etm4 *etm, ocsd_pkt_atom atom)
 {
     if (etm->atoms + atom.num > CST_MOST_ATOMS)
         flush_atoms(etm);
@@ -64,13 +41,14 @@ static inline void add_atoms(struct etm4 *etm, ocsd_pkt_atom atom)
     etm->atoms += atom.num;
 }
 
-static void emit_context(struct etm4 *etm, const etmv4_context_t *context)
+static void emit_context(struct cst_etm4 *etm, const etmv4_context_t *context)
 {
     static const uint32_t security[2][2] = { { CST_SECURE, CST_NONSECURE },
                                              { CST_ROOT, CST_REALM } };
 
     if (!context->updated)
         return;
+    etm->is_64_bit = context->SF;
     emit(etm, CST_ELEMENT_CONTEXT,
          CST_CONTEXT_HAS_LEVEL | context->EL |
              security[context->NSE][context->NS] << CST_CONTEXT_SECURITY_SHIFT |
@@ -80,22 +58,39 @@ static void emit_context(struct etm4 *etm, const etmv4_context_t *context)
          (uint64_t)context->VMID << 32 | context->ctxtID);
 }
 
-static void emit_address(struct etm4 *etm, const ocsd_etmv4_i_pkt *packet, bool with_context)
+static uint64_t address_of(struct cst_etm4 *etm, const ocsd_etmv4_i_pkt *packet, bool with_context)
 {
-    uint64_t address = packet->v_addr.val;
+    bool repeats = packet->type == ETM4_PKT_I_ADDR_MATCH ||
+                   packet->type == ETE_PKT_I_SRC_ADDR_MATCH ||
+                   (packet->type == ETM4_PKT_I_Q && packet->Q_pkt.addr_match);
+    struct cst_traced_address match =
+        etm->history[repeats ? packet->addr_exact_match_idx % CST_ADDRESS_HISTORY : 0];
+
+    if (repeats)
+        cst_trace_address(etm->history, match.value, 64, match.thumb, true);
+    else
+        cst_trace_address(etm->history, packet->v_addr.val, packet->v_addr.pkt_bits,
+                          packet->v_addr_ISA,
+                          etm->is_64_bit && (!with_context || packet->context.SF));
+    return etm->history[0].value;
+}
+
+static void emit_address(struct cst_etm4 *etm, const ocsd_etmv4_i_pkt *packet, bool with_context)
+{
+    uint64_t address = address_of(etm, packet, with_context);
 
     if (etm->waiting == CST_ELEMENT_COUNTED)
         emit_numbered(etm, CST_ELEMENT_COUNTED, 0, etm->waiting_number, address);
     if (with_context)
         emit_context(etm, &packet->context);
     if (etm->waiting != CST_ELEMENT_EXCEPTION || etm->waiting_at_target)
-        emit(etm, CST_ELEMENT_ADDRESS, packet->v_addr_ISA, address);
+        emit(etm, CST_ELEMENT_ADDRESS, etm->history[0].thumb, address);
     if (etm->waiting == CST_ELEMENT_EXCEPTION)
         emit(etm, CST_ELEMENT_EXCEPTION, etm->waiting_number, address);
     etm->waiting = CST_ELEMENT_ADDRESS;
 }
 
-static void emit_cycles(struct etm4 *etm, const ocsd_etmv4_i_pkt *packet, const uint8_t *raw)
+static void emit_cycles(struct cst_etm4 *etm, const ocsd_etmv4_i_pkt *packet, const uint8_t *raw)
 {
     uint32_t commits = packet->commit_elements;
 
@@ -107,7 +102,7 @@ static void emit_cycles(struct etm4 *etm, const ocsd_etmv4_i_pkt *packet, const 
     emit(etm, CST_ELEMENT_CYCLES, 0, packet->cycle_count);
 }
 
-static bool emit_speculation(struct etm4 *etm, const ocsd_etmv4_i_pkt *packet)
+static bool emit_speculation(struct cst_etm4 *etm, const ocsd_etmv4_i_pkt *packet)
 {
     if (packet->type == ETM4_PKT_I_COMMIT) {
         emit(etm, CST_ELEMENT_COMMIT, 0, packet->commit_elements);
@@ -124,7 +119,7 @@ static bool emit_speculation(struct etm4 *etm, const ocsd_etmv4_i_pkt *packet)
     return true;
 }
 
-static void emit_instrumentation(struct etm4 *etm, const uint8_t *raw)
+static void emit_instrumentation(struct cst_etm4 *etm, const uint8_t *raw)
 {
     uint64_t value;
 
@@ -150,11 +145,14 @@ static bool is_bare_address(ocsd_etmv4_i_pkt_type type)
 }
 
 /* The packets that mean the same before Trace Info. Returns false for any other. */
-static bool emit_standalone(struct etm4 *etm, const ocsd_etmv4_i_pkt *packet, const uint8_t *raw)
+static bool emit_standalone(struct cst_etm4 *etm, const ocsd_etmv4_i_pkt *packet,
+                            const uint8_t *raw)
 {
     switch (packet->type) {
     case ETM4_PKT_I_TRACE_INFO:
         etm->informed = true;
+        etm->cycle_threshold = packet->cc_threshold;
+        memset(etm->history, 0, sizeof etm->history);
         emit_numbered(etm, CST_ELEMENT_SYNC, 0,
                       packet->pkt_valid.bits.spec_depth_valid ? packet->curr_spec_depth : 0,
                       cst_parsing_offset(etm->parsing, raw));
@@ -169,13 +167,19 @@ static bool emit_standalone(struct etm4 *etm, const ocsd_etmv4_i_pkt *packet, co
                       packet->type == ETM4_PKT_I_OVERFLOW ? CST_GAP_OVERFLOW : CST_GAP_TRACE_OFF, 0,
                       cst_parsing_offset(etm->parsing, raw));
         return true;
+    case ETM4_PKT_I_IGNORE:
+    case ETM4_PKT_I_ASYNC:
+        return true;
     default:
-        return packet->type == ETM4_PKT_I_IGNORE;
+        if (!is_atom(packet->type) || etm->waiting == CST_ELEMENT_EXCEPTION)
+            return false;
+        add_atoms(etm, packet->atom);
+        return true;
     }
 }
 
 /* Returns false for a packet that a sound trace cannot hold here. */
-static bool emit_packet(struct etm4 *etm, const ocsd_etmv4_i_pkt *packet, const uint8_t *raw)
+static bool emit_packet(struct cst_etm4 *etm, const ocsd_etmv4_i_pkt *packet, const uint8_t *raw)
 {
     ocsd_etmv4_i_pkt_type type = packet->type;
 
@@ -231,7 +235,9 @@ static bool emit_packet(struct etm4 *etm, const ocsd_etmv4_i_pkt *packet, const 
         return true;
     }
     if (type >= ETE_PKT_I_SRC_ADDR_MATCH && type <= ETE_PKT_I_SRC_ADDR_L_64IS1) {
-        emit(etm, CST_ELEMENT_SOURCE_ADDRESS, packet->v_addr_ISA, packet->v_addr.val);
+        uint64_t address = address_of(etm, packet, false);
+
+        emit(etm, CST_ELEMENT_SOURCE_ADDRESS, etm->history[0].thumb, address);
         return true;
     }
     if (type >= ETM4_PKT_I_COMMIT && type <= ETM4_PKT_I_CANCEL_F3)
@@ -246,47 +252,47 @@ static bool emit_packet(struct etm4 *etm, const ocsd_etmv4_i_pkt *packet, const 
 }
 
 /* A packet too long to be real may have begun before the bytes that are still at hand. */
-static const uint8_t *raw_packet(const struct etm4 *etm, ocsd_trc_index_t index)
+static const uint8_t *raw_packet(const struct cst_etm4 *etm, ocsd_trc_index_t index)
 {
     return etm->bytes + CST_MAX((int32_t)((uint32_t)index - etm->index), -LONGEST_PACKET);
 }
 
-static __attribute__((noinline)) ocsd_datapath_resp_t
-on_rare_packet(struct etm4 *etm, ocsd_trc_index_t index, const ocsd_etmv4_i_pkt *packet)
+/* Returns false if parsing cannot simply go on. */
+static bool take_packet(struct cst_etm4 *etm, ocsd_trc_index_t index,
+                        const ocsd_etmv4_i_pkt *packet)
 {
+    etm->inside_packet = false;
     if (packet->type == ETM4_PKT_I_INCOMPLETE_EOT) { /* zeros are only padding */
         etm->unfinished =
             packet->err_type != ETM4_PKT_I_EXTENSION && packet->err_type != ETM4_PKT_I_ASYNC;
-        return OCSD_RESP_CONT;
+        return false;
     }
 
     const uint8_t *raw = raw_packet(etm, index);
 
     if (etm->informed ? emit_packet(etm, packet, raw) : emit_standalone(etm, packet, raw))
-        return OCSD_RESP_CONT;
+        return true;
     if (*raw == INSTRUMENTATION_HEADER && etm->traits.instrumentation)
         etm->instrumentation = raw;
     else
         etm->parsing->bad = raw;
-    return OCSD_RESP_WAIT;
+    return false;
 }
 
-/* This runs once a packet, so it settles atoms and plain addresses with no further call. */
+/* OpenCSD stops after each packet, so that the short cut can take over again. */
 static ocsd_datapath_resp_t on_packet(const void *context, const ocsd_datapath_op_t op,
                                       const ocsd_trc_index_t index, const void *parsed)
 {
-    struct etm4 *etm = (struct etm4 *)context;
+    struct cst_etm4 *etm = (struct cst_etm4 *)context;
     const ocsd_etmv4_i_pkt *packet = parsed;
 
-    if (op != OCSD_OP_DATA || packet->type == ETM4_PKT_I_ASYNC)
+    if (op != OCSD_OP_DATA)
         return OCSD_RESP_CONT;
-    if (is_atom(packet->type) && etm->waiting != CST_ELEMENT_EXCEPTION)
-        add_atoms(etm, packet->atom);
-    else if (is_bare_address(packet->type) && etm->waiting == CST_ELEMENT_ADDRESS && etm->informed)
-        emit(etm, CST_ELEMENT_ADDRESS, packet->v_addr_ISA, packet->v_addr.val);
+    if (!etm->out && is_atom(packet->type)) /* learn_atoms is asking */
+        etm->atoms_by_header[*raw_packet(etm, index) - CST_FIRST_ATOM_HEADER] = packet->atom;
     else
-        return on_rare_packet(etm, index, packet);
-    return OCSD_RESP_CONT;
+        take_packet(etm, index, packet);
+    return OCSD_RESP_WAIT;
 }
 
 static void note_size(const void *context, const ocsd_datapath_op_t op,
@@ -294,19 +300,20 @@ static void note_size(const void *context, const ocsd_datapath_op_t op,
                       const uint8_t *bytes)
 {
     (void)op, (void)index, (void)parsed, (void)bytes;
-    ((struct etm4 *)context)->packet_size = size;
+    ((struct cst_etm4 *)context)->packet_size = size;
 }
 
 static ocsd_datapath_resp_t on_observed_packet(const void *context, const ocsd_datapath_op_t op,
                                                const ocsd_trc_index_t index, const void *parsed)
 {
-    const struct etm4 *etm = context;
+    struct cst_etm4 *etm = (struct cst_etm4 *)context;
     const ocsd_etmv4_i_pkt *packet = parsed;
-    ocsd_datapath_resp_t response = on_packet(context, op, index, parsed);
 
-    if (op == OCSD_OP_DATA && response == OCSD_RESP_CONT && packet->type != ETM4_PKT_I_ASYNC &&
-        packet->type != ETM4_PKT_I_INCOMPLETE_EOT &&
-        packet->type != (ocsd_etmv4_i_pkt_type)INSTRUMENTATION_HEADER) {
+    if (op != OCSD_OP_DATA || packet->type == ETM4_PKT_I_ASYNC)
+        return OCSD_RESP_CONT;
+    if (!take_packet(etm, index, packet))
+        return OCSD_RESP_WAIT;
+    if (packet->type != (ocsd_etmv4_i_pkt_type)INSTRUMENTATION_HEADER) {
         const uint8_t *raw = raw_packet(etm, index);
         struct cst_packet seen = { cst_parsing_offset(etm->parsing, raw), raw,
                                    CST_MIN(etm->packet_size, (uint32_t)LONGEST_PACKET), packet,
@@ -314,36 +321,16 @@ static ocsd_datapath_resp_t on_observed_packet(const void *context, const ocsd_d
 
         etm->parsing->observer.on_packet(etm->parsing->observer.context, &seen);
     }
-    return response;
-}
-
-static void *open_etm4(struct cst_parsing *parsing)
-{
-    struct etm4 *etm = cst_alloc(1, sizeof *etm);
-    bool observed = parsing->observer.on_packet;
-    struct cst_opencsd_callbacks callbacks = { .context = etm,
-                                               .on_packet =
-                                                   observed ? on_observed_packet : on_packet,
-                                               .on_raw_packet = observed ? note_size : NULL };
-
-    etm->parsing = parsing;
-    etm->traits = cst_traits_of(parsing->source);
-    etm->tree = cst_opencsd_open(parsing->source, &callbacks);
-    return etm;
-}
-
-static void close_etm4(void *state)
-{
-    cst_opencsd_close(((struct etm4 *)state)->tree);
-    free(state);
+    return OCSD_RESP_CONT;
 }
 
 /* Returns the bytes used. */
-static uint32_t feed(struct etm4 *etm, const uint8_t *at, size_t size)
+static uint32_t feed(struct cst_etm4 *etm, const uint8_t *at, size_t size)
 {
     uint32_t used = 0;
 
     etm->bytes = at;
+    etm->inside_packet = true;
     if (OCSD_DATA_RESP_IS_FATAL(
             ocsd_dt_process_data(etm->tree, OCSD_OP_DATA, etm->index, (uint32_t)size, at, &used)))
         etm->parsing->bad = at + CST_MIN(used, size - 1);
@@ -354,20 +341,60 @@ static uint32_t feed(struct etm4 *etm, const uint8_t *at, size_t size)
 static void restart(void *state)
 {
     static const uint8_t sync[12] = { [11] = 0x80 };
-    struct etm4 *etm = state;
+    struct cst_etm4 *etm = state;
 
     etm->waiting = CST_ELEMENT_ADDRESS;
-    etm->informed = false;
+    etm->informed = etm->is_64_bit = false;
     cst_opencsd_signal(etm->tree, OCSD_OP_RESET);
     feed(etm, sync, sizeof sync);
 }
 
+static void learn_atoms(struct cst_etm4 *etm)
+{
+    uint8_t headers[256];
+
+    restart(etm);
+    for (size_t header = CST_FIRST_ATOM_HEADER; header < sizeof headers; header++) {
+        headers[header] = (uint8_t)header;
+        feed(etm, &headers[header], 1);
+    }
+    etm->bytes = NULL;
+}
+
+static void *open_etm4(struct cst_parsing *parsing)
+{
+    struct cst_etm4 *etm = cst_alloc(1, sizeof *etm);
+    bool observed = parsing->observer.on_packet;
+    struct cst_opencsd_callbacks callbacks = { .context = etm,
+                                               .on_packet =
+                                                   observed ? on_observed_packet : on_packet,
+                                               .on_raw_packet = observed ? note_size : NULL };
+
+    etm->parsing = parsing;
+    etm->traits = cst_traits_of(parsing->source);
+    etm->tree = cst_opencsd_open(parsing->source, &callbacks);
+    if (!observed)
+        learn_atoms(etm);
+    return etm;
+}
+
+static void close_etm4(void *state)
+{
+    cst_opencsd_close(((struct cst_etm4 *)state)->tree);
+    free(state);
+}
+
 static const uint8_t *parse(void *state, const uint8_t *at, const uint8_t *end)
 {
-    struct etm4 *etm = state;
+    struct cst_etm4 *etm = state;
 
     etm->out = etm->parsing->out;
     while (at < end && !etm->parsing->bad) {
+        if (!etm->inside_packet && etm->informed && etm->waiting == CST_ELEMENT_ADDRESS &&
+            !etm->parsing->observer.on_packet)
+            at = cst_etm4_short_cut(etm, at, end);
+        if (at == end)
+            break;
         etm->instrumentation = NULL;
         at += feed(etm, at, (size_t)(end - at));
         if (!etm->instrumentation)
@@ -385,7 +412,7 @@ static const uint8_t *parse(void *state, const uint8_t *at, const uint8_t *end)
 
 static bool finish(void *state)
 {
-    struct etm4 *etm = state;
+    struct cst_etm4 *etm = state;
 
     etm->unfinished = false;
     cst_opencsd_signal(etm->tree, OCSD_OP_EOT);

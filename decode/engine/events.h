@@ -69,6 +69,7 @@ enum cst_mark {
     CST_MARK_COUNT,
 };
 
+/* Only the fields that an event's type is said to have are set. */
 struct cst_event {
     uint8_t type; /* enum cst_event_type */
     uint8_t code;

@@ -128,9 +128,11 @@ static void break_off(struct cst_follower *f)
 
 static void post_gap(struct cst_follower *f, enum cst_gap reason, uint32_t size, uint64_t offset)
 {
-    cst_post(
-        f, (struct cst_event){
-               .type = CST_EVENT_GAP, .code = (uint8_t)reason, .number = size, .offset = offset });
+    cst_post(f, (struct cst_event){ .type = CST_EVENT_GAP,
+                                    .code = (uint8_t)reason,
+                                    .channel = reason == CST_GAP_BREAK ? CST_GAP_LOST : 0,
+                                    .number = size,
+                                    .offset = offset });
 }
 
 static void order_resumed_trace(struct cst_follower *f)
@@ -252,6 +254,8 @@ static void follow_element(struct cst_follower *f, const struct cst_element *ele
         follow_beginning(f, element);
         break;
     case CST_ELEMENT_END:
+        if (element->detail)
+            post_gap(f, CST_GAP_BREAK, 0, element->value);
         break_off(f);
         break;
     case CST_ELEMENT_RANGE:
@@ -284,8 +288,7 @@ static void follow_slowly(struct cst_follower *f, const struct cst_element *elem
             break;
         }
         cst_post(f, (struct cst_event){ .type = CST_EVENT_RANGE, .code = taken, .block = block });
-        if (f->traits.return_stack && taken && cst_is_call(block))
-            cst_push_return(&f->returns, block);
+        cst_note_call(&f->returns, block, taken);
         f->last = block;
         f->last_taken = taken;
         f->block = block->next[taken];
@@ -293,6 +296,25 @@ static void follow_slowly(struct cst_follower *f, const struct cst_element *elem
     cst_settle(f);
     look_from(f, element + 1);
     follow_element(f, element);
+}
+
+/* The target of a return that the trace unit predicted, if it is in the cache. */
+static inline struct cst_block *pop_quickly(struct cst_follower *f, const struct cst_block *last)
+{
+    struct cst_return_stack *stack = &f->returns;
+
+    if (!last || last->ending != CST_ENDS_RETURN || !stack->depth)
+        return NULL;
+
+    const struct cst_block *call = stack->calls[stack->top % CST_RETURN_STACK_SIZE];
+    const struct cst_site *site =
+        cst_cached_site(f->sites, f->keys[call->isa == CST_T32], call->end);
+
+    if (!site || !site->block)
+        return NULL;
+    stack->top--;
+    stack->depth--;
+    return site->block;
 }
 
 /*
@@ -310,17 +332,17 @@ follow_quickly(struct cst_follower *f, const struct cst_element *element,
     unsigned left = 0;
 
     for (; element < stop && event < events + full_at; element++) {
-        for (left = element->atoms, bits = element->taken; left && block; left--, bits >>= 1) {
+        for (left = element->atoms, bits = element->taken; left; left--, bits >>= 1) {
+            if (!block && !(return_stack && taken && (block = pop_quickly(f, last))))
+                goto slow;
             taken = bits & 1;
-            memcpy(event, &(struct cst_event){ .type = CST_EVENT_RANGE, .code = (uint8_t)taken },
-                   offsetof(struct cst_event, block));
+            event->type = CST_EVENT_RANGE;
+            event->code = (uint8_t)taken;
             event++->block = last = block;
-            if (return_stack && taken && cst_is_call(block))
-                cst_push_return(&f->returns, block);
+            if (return_stack)
+                cst_note_call(&f->returns, block, taken);
             block = block->next[taken];
         }
-        if (left)
-            goto slow;
         if (element->kind == CST_ELEMENT_ADDRESS) {
             if (!block) {
                 if (!last || !taken || last->ending < CST_ENDS_INDIRECT_JUMP)

@@ -15,7 +15,7 @@ enum cst_position {
 };
 
 enum {
-    CST_RETURN_STACK_SIZE = 16 /* the architecture allows a trace unit 15 entries */
+    CST_RETURN_STACK_SIZE = 32 /* the architecture allows a trace unit 15 entries */
 };
 
 struct cst_return_stack {

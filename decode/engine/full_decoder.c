@@ -36,15 +36,9 @@ static uint32_t read_memory(const void *context, const ocsd_vaddr_t address,
                             const ocsd_mem_space_acc_t space, const uint32_t wanted, uint8_t *into)
 {
     struct chunk *chunk = (struct chunk *)context;
-    const struct cst_ahead nothing = { 0 };
+    const struct cst_code *code = cst_attributed_code(&chunk->who, address);
 
     (void)space;
-    cst_attribute(&chunk->who, &nothing, &address);
-
-    const struct cst_code *code = cst_find_code(chunk->who.program, &chunk->who.viewpoint, address,
-                                                cst_attribution_span(&chunk->who, &nothing))
-                                      .code;
-
     if (!code)
         return 0;
 
@@ -120,13 +114,7 @@ static void emit_address_if_given(struct chunk *chunk, size_t index,
 
 static void emit_context(struct chunk *chunk, const ocsd_pe_context *context)
 {
-    uint32_t security = context->security_level == ocsd_sec_secure ? CST_SECURE : CST_NONSECURE;
-
-    emit(chunk, CST_ELEMENT_CONTEXT,
-         security << CST_CONTEXT_SECURITY_SHIFT |
-             (context->ctxt_id_valid ? CST_CONTEXT_HAS_ID : 0) |
-             (context->vmid_valid ? CST_CONTEXT_HAS_VMID : 0),
-         0, (uint64_t)context->vmid << 32 | context->context_id);
+    CST_APPEND(*chunk->out, cst_opencsd_context(context));
     cst_attribution_note_context(&chunk->who, &chunk->out->at[chunk->out->count - 1]);
 }
 

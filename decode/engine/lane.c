@@ -155,7 +155,11 @@ void cst_lane_end(struct cst_lane *lane, const struct cst_section *section,
         submit_chunks(lane, section, true, origin);
     else
         cut_seam(lane, false);
-    add_edge(lane, (struct cst_element){ .kind = CST_ELEMENT_END }, origin);
+    add_edge(lane,
+             (struct cst_element){ .kind = CST_ELEMENT_END,
+                                   .detail = section->cut_frame != UINT64_MAX,
+                                   .value = section->cut_frame },
+             origin);
     if (!chunked)
         close_parcel(lane, origin);
 }

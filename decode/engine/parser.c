@@ -192,8 +192,9 @@ static void finish(struct cst_parser *parser, const uint8_t *at, const uint8_t *
 
     if (parser->synced && parser->grammar->finish)
         inside_packet |= parser->grammar->finish(parser->state);
-    if (parser->synced && inside_packet && sync_follows) {
+    if (parser->synced && inside_packet) {
         lose_sync(parser, end - 1, end);
+        parser->reason = sync_follows ? CST_GAP_DAMAGED : CST_GAP_BREAK;
         parser->skipped_data = true;
     }
     if (parser->skipped_data || (parser->reason == CST_GAP_DAMAGED && sync_follows)) {

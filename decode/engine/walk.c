@@ -100,8 +100,7 @@ static struct cst_block *reach_waypoint(struct cst_follower *f, struct cst_block
             return NULL;
         }
         post_range(f, block, taken);
-        if (f->traits.return_stack && taken && cst_is_call(block))
-            cst_push_return(&f->returns, block);
+        cst_note_call(&f->returns, block, taken);
     }
     return block;
 }
@@ -241,8 +240,7 @@ void cst_walk_to_exception(struct cst_follower *f, uint64_t return_address)
 /* The last instruction of `block` was taken or not, as if an atom had said so. */
 static void conclude(struct cst_follower *f, struct cst_block *block, bool taken)
 {
-    if (f->traits.return_stack && taken && cst_is_call(block))
-        cst_push_return(&f->returns, block);
+    cst_note_call(&f->returns, block, taken);
     f->block = NULL;
     f->last = block;
     f->last_taken = taken;

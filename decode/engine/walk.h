@@ -18,15 +18,15 @@ static inline void cst_confirm(struct cst_follower *f)
     f->gap = SIZE_MAX;
 }
 
-static inline bool cst_is_call(const struct cst_block *block)
+/* Pushes `block` if it made a call. The slot above the top is spare, so this needs no branch. */
+static inline void cst_note_call(struct cst_return_stack *stack, const struct cst_block *block,
+                                 uint32_t taken)
 {
-    return block->ending == CST_ENDS_CALL || block->ending == CST_ENDS_INDIRECT_CALL;
-}
+    uint32_t called = taken & (1U << CST_ENDS_CALL | 1U << CST_ENDS_INDIRECT_CALL) >> block->ending;
 
-static inline void cst_push_return(struct cst_return_stack *stack, const struct cst_block *call)
-{
-    stack->calls[++stack->top % CST_RETURN_STACK_SIZE] = call;
-    stack->depth += stack->depth < CST_RETURN_STACK_SIZE;
+    stack->calls[(stack->top + 1) % CST_RETURN_STACK_SIZE] = block;
+    stack->top += called;
+    stack->depth = CST_MIN(stack->depth + called, CST_RETURN_STACK_SIZE - 1U);
 }
 
 /* Applies the outcome of `last`, if that is due. */

@@ -107,9 +107,15 @@ static struct cst_portion make_portion(const struct cst_source *source,
 static void add_section(struct cst_window_reader *reader, struct cst_window *window, size_t size,
                         bool ends)
 {
-    struct cst_section section = { reader->segment,        reader->offset,
-                                   !reader->in_stretch,    ends,
-                                   window->portions.count, 0 };
+    bool cut_short =
+        ends && reader->deframer.filled && reader->buffer->framing == CST_FRAMING_MEMORY;
+    struct cst_section section = { reader->segment,
+                                   reader->offset,
+                                   !reader->in_stretch,
+                                   ends,
+                                   window->portions.count,
+                                   0,
+                                   cut_short ? reader->deframer.frame_offset : UINT64_MAX };
 
     for (size_t id = 0; id < CST_TRACE_IDS; id++) {
         struct cst_stream *stream = &reader->deframer.streams[id];

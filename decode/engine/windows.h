@@ -24,6 +24,7 @@ struct cst_section {
     uint64_t offset; /* in the buffer */
     bool begins, ends;
     size_t first_portion, portion_count;
+    uint64_t cut_frame; /* the offset of a frame inside which it ends, or UINT64_MAX */
 };
 
 /* Empty when zeroed, and can be filled again and again. */
