@@ -84,21 +84,31 @@ static void add_sideband(const struct cst_perf_contents *contents)
 }
 
 /* The kernel as it ran, patches and modules included, replaces the files that the records name. */
-static void map_kcore(const struct cst_perf_contents *contents, const struct cst_elf *kcore,
-                      const char *path)
+static void map_kcore(struct cst_recording *rec, const struct cst_elf *kcore, const char *path)
 {
-    struct cst_recording *rec = contents->rec;
-    struct cst_image *image = NULL;
+    bool has_kernel = false;
 
-    CST_EACH (known, rec->images)
-        if (!strcmp((*known)->name, CST_PERF_KERNEL))
-            image = *known;
-    if (!image)
-        image = cst_add_image(rec, CST_PERF_KERNEL, NULL);
-    image->path = cst_keep(rec, path);
-    CST_EACH (segment, kcore->segments)
-        cst_add_mapping(rec->kernel, image, segment->address, segment->address + segment->size,
-                        segment->offset);
+    CST_EACH (mapping, rec->kernel->mappings) {
+        const struct cst_elf_segment *best = NULL;
+        uint64_t start = 0, end = 0;
+
+        CST_EACH (segment, kcore->segments) {
+            uint64_t low = CST_MAX(mapping->start, segment->address);
+            uint64_t high = CST_MIN(mapping->end, segment->address + segment->size);
+
+            if (low < high && high - low > end - start)
+                best = segment, start = low, end = high;
+        }
+        if (!best)
+            continue;
+        has_kernel |= !strcmp(mapping->image->name, CST_PERF_KERNEL);
+        mapping->image->path = cst_keep(rec, path);
+        mapping->start = start;
+        mapping->end = end;
+        mapping->offset = best->offset + (start - best->address);
+    }
+    if (!has_kernel)
+        cst_elf_map(kcore, 0, rec->kernel, cst_add_image(rec, CST_PERF_KERNEL, path));
 }
 
 static void add_kcore(const struct cst_perf_contents *contents)
@@ -111,7 +121,7 @@ static void add_kcore(const struct cst_perf_contents *contents)
         struct cst_elf *kcore = cst_elf_open(code, &err);
 
         if (kcore)
-            map_kcore(contents, kcore, code);
+            map_kcore(contents->rec, kcore, code);
         if (!kcore || cst_symbol_list_read(contents->rec, symbols, &err) < 0)
             cst_add_problem(contents->rec, CST_PROBLEM_MISSING_FILE,
                             "%s; copy the whole directory, or give the kernel with -k",

@@ -118,7 +118,8 @@ static bool fill(struct wrapping *wrapping, bool is_64_bit, uint64_t address, st
 }
 
 int cst_wrap_as_elf(const char *path, bool is_64_bit, uint64_t address, struct cst_bytes code,
-                    const struct cst_elf_symbols *functions, uint64_t *offset, struct cst_error *err)
+                    const struct cst_elf_symbols *functions, uint64_t *offset,
+                    struct cst_error *err)
 {
     int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666), result = 0;
 
@@ -126,8 +127,7 @@ int cst_wrap_as_elf(const char *path, bool is_64_bit, uint64_t address, struct c
         return cst_fail_errno(err, "cannot write %s", path);
     elf_version(EV_CURRENT);
 
-    struct wrapping wrapping = { .elf = elf_begin(fd, ELF_C_WRITE, NULL),
-                                 .end = SECTIONS_AT };
+    struct wrapping wrapping = { .elf = elf_begin(fd, ELF_C_WRITE, NULL), .end = SECTIONS_AT };
 
     if (!wrapping.elf || !fill(&wrapping, is_64_bit, address, code, functions))
         result = cst_fail(err, "cannot write %s: %s", path, elf_errmsg(-1));

@@ -28,7 +28,8 @@ int cst_perf_writer_open(struct cst_perf_writer *writer, const char *path,
                          struct cst_perf_attr *const *attrs, size_t count,
                          const struct cst_perf_attr *trace, struct cst_error *err);
 
-/* Adds the features, with the index and build IDs, and moves the file into place. Both release the writer. */
+/* Adds the features, with the index and build IDs, and moves the file into place. Both release the
+ * writer. */
 int cst_perf_writer_commit(struct cst_perf_writer *writer, struct cst_error *err);
 void cst_perf_writer_abandon(struct cst_perf_writer *writer);
 
