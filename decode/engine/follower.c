@@ -63,7 +63,7 @@ static void attribute(struct cst_follower *f)
         order_by_next_time(f);
     f->announced = who->context;
     cst_outbox_head(&f->box, &f->announced, f->order);
-    cst_post(f, (struct cst_event){ .type = CST_EVENT_CONTEXT });
+    *cst_new_event(f) = (struct cst_event){ .type = CST_EVENT_CONTEXT };
 }
 
 static void follow_address(struct cst_follower *f, const struct cst_element *address)
@@ -76,8 +76,15 @@ static void follow_address(struct cst_follower *f, const struct cst_element *add
     f->address = address->value;
     f->thumb = address->detail;
     f->tracing = true;
-    if (f->who.by_address)
+    if (f->who.by_address) {
         attribute(f);
+    } else if (f->traits.followed && f->keys[0]) { /* back to the fast path, if it can be */
+        const struct cst_site *site = cst_cached_site(f->sites, f->keys[f->thumb], f->address);
+
+        f->block = site ? site->block : NULL;
+        if (f->block)
+            f->sites->judge.images[site->image].stretches++;
+    }
 }
 
 static void follow_time(struct cst_follower *f, uint64_t ticks)
@@ -86,7 +93,7 @@ static void follow_time(struct cst_follower *f, uint64_t ticks)
     f->order = ticks;
     if (f->merging)
         cst_outbox_head(&f->box, &f->announced, ticks);
-    cst_post(f, (struct cst_event){ .type = CST_EVENT_TIME, .value = ticks });
+    *cst_new_event(f) = (struct cst_event){ .type = CST_EVENT_TIME, .value = ticks };
     if (f->who.by_time)
         attribute(f);
 }
@@ -112,7 +119,7 @@ static void follow_exception(struct cst_follower *f, const struct cst_element *e
         f->position = CST_POSITION_INTERRUPTED;
         f->address = event.address;
     }
-    cst_post(f, event);
+    *cst_new_event(f) = event;
     cst_confirm(f);
     f->who.timed_in_user = false;
     f->tracing = true;
@@ -128,11 +135,11 @@ static void break_off(struct cst_follower *f)
 
 static void post_gap(struct cst_follower *f, enum cst_gap reason, uint32_t size, uint64_t offset)
 {
-    cst_post(f, (struct cst_event){ .type = CST_EVENT_GAP,
-                                    .code = (uint8_t)reason,
-                                    .channel = reason == CST_GAP_BREAK ? CST_GAP_LOST : 0,
-                                    .number = size,
-                                    .offset = offset });
+    *cst_new_event(f) = (struct cst_event){ .type = CST_EVENT_GAP,
+                                            .code = (uint8_t)reason,
+                                            .channel = reason == CST_GAP_BREAK ? CST_GAP_LOST : 0,
+                                            .number = size,
+                                            .offset = offset };
 }
 
 static void order_resumed_trace(struct cst_follower *f)
@@ -174,10 +181,10 @@ static void follow_beginning(struct cst_follower *f, const struct cst_element *b
         lost |= each->truncated || each[1].wrapped;
     order_resumed_trace(f);
     if (f->who.segment)
-        cst_post(f, (struct cst_event){ .type = CST_EVENT_GAP,
-                                        .code = CST_GAP_BREAK,
-                                        .channel = lost ? CST_GAP_LOST : 0,
-                                        .offset = begin->value });
+        *cst_new_event(f) = (struct cst_event){ .type = CST_EVENT_GAP,
+                                                .code = CST_GAP_BREAK,
+                                                .channel = lost ? CST_GAP_LOST : 0,
+                                                .offset = begin->value };
     break_off(f);
     cst_attribution_begin(&f->who, segment);
     f->keys[0] = f->keys[1] = 0;
@@ -188,8 +195,9 @@ static void follow_beginning(struct cst_follower *f, const struct cst_element *b
 
 static void follow_mark(struct cst_follower *f, const struct cst_element *mark)
 {
-    cst_post(f, (struct cst_event){
-                    .type = CST_EVENT_MARK, .code = (uint8_t)mark->detail, .value = mark->value });
+    *cst_new_event(f) = (struct cst_event){ .type = CST_EVENT_MARK,
+                                            .code = (uint8_t)mark->detail,
+                                            .value = mark->value };
     if (mark->detail == CST_MARK_TRANSACTION_FAIL) {
         cst_confirm(f);
         cst_lose_position(f, true);
@@ -198,11 +206,11 @@ static void follow_mark(struct cst_follower *f, const struct cst_element *mark)
 
 static void follow_software(struct cst_follower *f, const struct cst_element *software)
 {
-    cst_post(f, (struct cst_event){ .type = CST_EVENT_SOFTWARE,
-                                    .code = (uint8_t)software->detail,
-                                    .channel = (uint16_t)software->number,
-                                    .number = software->number >> 16,
-                                    .value = software->value });
+    *cst_new_event(f) = (struct cst_event){ .type = CST_EVENT_SOFTWARE,
+                                            .code = (uint8_t)software->detail,
+                                            .channel = (uint16_t)software->number,
+                                            .number = software->number >> 16,
+                                            .value = software->value };
     cst_confirm(f);
 }
 
@@ -214,7 +222,7 @@ static void follow_element(struct cst_follower *f, const struct cst_element *ele
         follow_address(f, element);
         break;
     case CST_ELEMENT_CYCLES:
-        cst_post(f, (struct cst_event){ .type = CST_EVENT_CYCLES, .value = element->value });
+        *cst_new_event(f) = (struct cst_event){ .type = CST_EVENT_CYCLES, .value = element->value };
         break;
     case CST_ELEMENT_TIME:
         follow_time(f, element->value);
@@ -227,7 +235,7 @@ static void follow_element(struct cst_follower *f, const struct cst_element *ele
         follow_exception(f, element);
         break;
     case CST_ELEMENT_EXCEPTION_RETURN:
-        cst_post(f, (struct cst_event){ .type = CST_EVENT_EXCEPTION_RETURN });
+        *cst_new_event(f) = (struct cst_event){ .type = CST_EVENT_EXCEPTION_RETURN };
         break;
     case CST_ELEMENT_TRACE_ON:
         follow_trace_on(f);
@@ -287,7 +295,7 @@ static void follow_slowly(struct cst_follower *f, const struct cst_element *elem
             f->box.events.at[f->gap].number += element->atoms - i;
             break;
         }
-        cst_post(f, (struct cst_event){ .type = CST_EVENT_RANGE, .code = taken, .block = block });
+        cst_post_range(f, block, taken);
         cst_note_call(&f->returns, block, taken);
         f->last = block;
         f->last_taken = taken;

@@ -16,12 +16,12 @@ void cst_lose_position(struct cst_follower *f, bool calls_missed)
 static void open_gap(struct cst_follower *f, enum cst_gap reason, const struct cst_site *at)
 {
     f->gap = f->box.events.count;
-    cst_post(f, (struct cst_event){ .type = CST_EVENT_GAP,
-                                    .code = (uint8_t)reason,
-                                    .channel = at ? CST_GAP_HAS_ADDRESS : 0,
-                                    .address = at ? at->address : 0,
-                                    .mapping = at ? at->mapping : NULL,
-                                    .offset = f->sync_offset });
+    *cst_new_event(f) = (struct cst_event){ .type = CST_EVENT_GAP,
+                                            .code = (uint8_t)reason,
+                                            .channel = at ? CST_GAP_HAS_ADDRESS : 0,
+                                            .address = at ? at->address : 0,
+                                            .mapping = at ? at->mapping : NULL,
+                                            .offset = f->sync_offset };
     cst_lose_position(f, true);
 }
 
@@ -29,11 +29,6 @@ static void lose_branches(struct cst_follower *f, uint32_t count)
 {
     if (f->gap != SIZE_MAX)
         f->box.events.at[f->gap].number += count;
-}
-
-static void post_range(struct cst_follower *f, const struct cst_block *block, bool taken)
-{
-    cst_post(f, (struct cst_event){ .type = CST_EVENT_RANGE, .code = taken, .block = block });
 }
 
 void cst_contradict(struct cst_follower *f)
@@ -99,7 +94,7 @@ static struct cst_block *reach_waypoint(struct cst_follower *f, struct cst_block
             lose_branches(f, 1);
             return NULL;
         }
-        post_range(f, block, taken);
+        cst_post_range(f, block, taken);
         cst_note_call(&f->returns, block, taken);
     }
     return block;
@@ -202,11 +197,11 @@ static struct cst_block *walk_to(struct cst_follower *f, uint64_t end, bool take
             block->end > end ? cst_block_front(f->sites->program, block, end) : block;
 
         if (!part) { /* `end` is inside an instruction */
-            post_range(f, block, true);
+            cst_post_range(f, block, true);
             cst_contradict(f);
             break;
         }
-        post_range(f, part, part->end == end ? taken : part->ending <= CST_ENDS_BARRIER);
+        cst_post_range(f, part, part->end == end ? taken : part->ending <= CST_ENDS_BARRIER);
         if (refuted(f, cst_block_is_blank(part)))
             break;
         if (part->end == end)

@@ -4,11 +4,20 @@
 
 #include "decode/engine/follower.h"
 
-/* Appends an event, and leaves room for the fast path's next element. */
-static inline void cst_post(struct cst_follower *f, struct cst_event event)
+/* Appends an event to fill in, and leaves room for the fast path's next element. */
+static inline struct cst_event *cst_new_event(struct cst_follower *f)
 {
     CST_RESERVE(f->box.events, f->box.events.count + 2 * CST_MOST_ATOMS);
-    f->box.events.at[f->box.events.count++] = event;
+    return &f->box.events.at[f->box.events.count++];
+}
+
+static inline void cst_post_range(struct cst_follower *f, const struct cst_block *block, bool taken)
+{
+    struct cst_event *event = cst_new_event(f);
+
+    event->type = CST_EVENT_RANGE;
+    event->code = taken;
+    event->block = block;
 }
 
 /* Nothing can contradict the events so far any more. */
