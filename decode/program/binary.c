@@ -1,24 +1,42 @@
 #include "decode/program/binary.h"
 
+static struct cst_elf *open_if_elf(const char *path)
+{
+    struct cst_error ignored;
+
+    return path ? cst_elf_open(path, &ignored) : NULL;
+}
+
+static bool are_twins(const struct cst_elf *a, const struct cst_elf *b)
+{
+    return a && a->is_whole && a->build_id && b->build_id && !strcmp(a->build_id, b->build_id);
+}
+
 struct cst_binary *cst_binary_open(const struct cst_image *image, const char *const *roots,
                                    size_t root_count)
 {
-    const char *path = image->elf_path ? image->elf_path : image->path;
-    struct cst_error ignored;
-    struct cst_elf *elf = path ? cst_elf_open(path, &ignored) : NULL;
+    struct cst_elf *own = open_if_elf(image->path), *given = open_if_elf(image->elf_path);
+    const char *path = given ? image->elf_path : image->path;
     GElf_Shdr section;
 
-    if (!elf)
+    if (!own && !given)
         return NULL;
 
     struct cst_binary *binary = cst_alloc(1, sizeof *binary);
 
-    *binary = (struct cst_binary){ .image = image, .elf = elf };
-    if (!cst_elf_section(elf, ".debug_info", &section))
-        binary->dwarf_path = cst_find_debug_file(elf, path, image->name, roots, root_count);
-    if (binary->dwarf_path)
-        binary->debug = cst_elf_open(binary->dwarf_path, &ignored);
+    /* One bias cannot serve all the processes that map a file, but its offsets can. */
+    binary->image = image;
+    binary->by_bias = given && !are_twins(own, given);
+    binary->elf = binary->by_bias ? given : own;
+    if (binary->by_bias)
+        cst_elf_close(own);
     else
+        binary->debug = given;
+    if (!binary->debug && !cst_elf_section(binary->elf, ".debug_info", &section)) {
+        binary->dwarf_path = cst_find_debug_file(binary->elf, path, image->name, roots, root_count);
+        binary->debug = open_if_elf(binary->dwarf_path);
+    }
+    if (!binary->dwarf_path)
         binary->dwarf_path = cst_copy(path);
     return binary;
 }
@@ -38,7 +56,7 @@ uint64_t cst_binary_address(const struct cst_binary *binary, const struct cst_ma
 {
     uint64_t offset = address - mapping->start + mapping->offset, linked;
 
-    if (binary->image->elf_path)
+    if (binary->by_bias)
         return address - binary->image->elf_bias;
     if (cst_elf_address_of(binary->elf, offset, &linked))
         return linked;

@@ -8,6 +8,7 @@ struct cst_binary {
     const struct cst_image *image;
     struct cst_elf *elf;
     struct cst_elf *debug; /* NULL if `elf` has its own DWARF, or none was found */
+    bool by_bias;          /* `elf` describes raw memory, and is not the file that was mapped */
     char *dwarf_path;      /* of whichever of the two would hold the DWARF */
 };
 

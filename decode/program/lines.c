@@ -188,6 +188,25 @@ char *cst_line_text(struct cst_dwarf *dwarf, struct cst_line line)
     return cst_source_text(&dwarf->sources, line);
 }
 
+char *cst_describe_line(struct cst_dwarf *dwarf, struct cst_line line,
+                        const struct cst_scope *scope)
+{
+    char *source = cst_line_text(dwarf, line);
+    const char *code = source ? source + strspn(source, " ") : "";
+    char *text = cst_format("%s:%u%s%s", line.file->name, line.number, *code ? "  " : "", code);
+
+    for (; scope && scope->outer; scope = scope->outer) {
+        char *shorter = text;
+
+        text = scope->called.file ? cst_format("%s  [%s, inlined at %s:%u]", shorter, scope->name,
+                                               scope->called.file->name, scope->called.number)
+                                  : cst_format("%s  [%s, inlined]", shorter, scope->name);
+        free(shorter);
+    }
+    free(source);
+    return text;
+}
+
 size_t cst_dwarf_visit(struct cst_dwarf *dwarf, const struct cst_image *image,
                        cst_row_visitor *visit, void *user)
 {

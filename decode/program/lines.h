@@ -47,6 +47,13 @@ const struct cst_scope *cst_scope_at(struct cst_dwarf *dwarf, const struct cst_m
 /* The text of a line, safe for a terminal; NULL if its file is not at hand. The caller frees it. */
 char *cst_line_text(struct cst_dwarf *dwarf, struct cst_line line);
 
+/*
+ * Such as "sort.c:12  if (a > b)  [swap, inlined at sort.c:30]", safe for a terminal. `scope` may
+ * be NULL. The caller frees it.
+ */
+char *cst_describe_line(struct cst_dwarf *dwarf, struct cst_line line,
+                        const struct cst_scope *scope);
+
 /* Code from one line. It is empty where the compiler left no instruction for a statement. */
 struct cst_line_row {
     uint64_t start, end; /* link addresses */
