@@ -19,6 +19,12 @@ struct cst_binary *cst_binary_open(const struct cst_image *image, const char *co
 /* Accepts NULL. */
 void cst_binary_close(struct cst_binary *binary);
 
+/* The same text for the same binary in any recording: its build ID, or else its name. */
+static inline const char *cst_binary_identity(const struct cst_binary *binary)
+{
+    return binary->elf->build_id ? binary->elf->build_id : binary->image->name;
+}
+
 /* As cst_link_address. */
 uint64_t cst_binary_address(const struct cst_binary *binary, const struct cst_mapping *mapping,
                             uint64_t address);

@@ -212,8 +212,9 @@ static void forget_all(struct cst_block_texts *texts)
 const struct cst_block_text *cst_format_block(struct cst_block_texts *texts,
                                               const struct cst_block *block)
 {
-    struct cst_block_text header = { .outcome = texts->fields.count ? CST_OUTCOME_NONE
-                                                                    : outcome_of(block) };
+    struct cst_block_text header = {
+        .outcome = (uint8_t)(texts->fields.count ? CST_OUTCOME_NONE : outcome_of(block))
+    };
 
     if (!texts->disassembler) {
         texts->disassembler = cst_disassembler_open(texts->symbols);

@@ -1,0 +1,50 @@
+/* Functions with their instruction counts, row by row: what annotate and the report show. */
+#ifndef CST_FLOW_ANNOTATION_H
+#define CST_FLOW_ANNOTATION_H
+
+#include "decode/flow/heat.h"
+#include "decode/program/disassembly.h"
+#include "decode/program/lines.h"
+
+/* A function that ran. Code without symbols is cut into stretches that ran, each one of these. */
+struct cst_hot_code {
+    const struct cst_function *function;
+    struct cst_spots spots; /* never empty */
+    uint64_t instructions;  /* its own, without those of its callees */
+};
+
+struct cst_annotator {
+    struct cst_program *program;
+    struct cst_symbols *symbols;
+    struct cst_disassembler *disassembler;
+    struct cst_dwarf *dwarf;
+    CST_LIST(struct cst_hot_code) hot; /* hottest first */
+};
+
+/* `heat` has had its last batch. All three must outlive the annotator. */
+void cst_annotator_start(struct cst_annotator *annotator, struct cst_program *program,
+                         struct cst_symbols *symbols, struct cst_heat *heat);
+void cst_annotator_free(struct cst_annotator *annotator);
+
+/* One instruction, or one word of data. Start with a zeroed one. */
+struct cst_code_row {
+    const struct cst_spot *spot; /* NULL if it never ran */
+    uint64_t link_address;
+    uint64_t offset; /* into the function; into the file for an unnamed one */
+    bool is_data;
+    char opcode[CST_OPCODE_SIZE];
+    char assembly[CST_ASSEMBLY_SIZE];
+    struct cst_line line;
+    const struct cst_scope *scope; /* may be NULL */
+    bool new_line;                 /* it has a line, and the row before had another */
+
+    uint64_t size;
+    size_t spots_passed;
+    enum cst_isa isa;
+};
+
+/* Moves on to the next row of `code`, run or not. Returns false at its end. */
+bool cst_next_code_row(struct cst_annotator *annotator, const struct cst_hot_code *code,
+                       struct cst_code_row *row);
+
+#endif

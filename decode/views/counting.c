@@ -1,0 +1,33 @@
+#include "decode/views/counting.h"
+
+struct cst_heat *cst_job_count(struct cst_job *job, size_t i, struct cst_input **input,
+                               struct cst_error *err)
+{
+    struct cst_batch batch;
+    int more;
+
+    *input = cst_job_decode(job, i, err);
+    if (!*input)
+        return NULL;
+
+    struct cst_heat *heat = cst_heat_open((*input)->program, (*input)->symbols);
+
+    cst_flow_show_progress((*input)->flow);
+    while ((more = cst_flow_next((*input)->flow, &batch, err)) > 0)
+        cst_heat_add(heat, &batch);
+    if (more == 0)
+        return heat;
+    cst_heat_close(heat);
+    return NULL;
+}
+
+bool cst_image_is_chosen(const struct cst_job *job, const struct cst_image *image)
+{
+    const char *wanted = job->request->image;
+    const char *paths[] = { image->name, image->path, image->elf_path };
+
+    for (size_t i = 0; wanted && i < CST_LENGTH(paths); i++)
+        if (paths[i] && !strcmp(basename(paths[i]), basename(wanted)))
+            return true;
+    return !wanted;
+}
