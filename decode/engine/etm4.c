@@ -151,7 +151,7 @@ static bool emit_standalone(struct cst_etm4 *etm, const ocsd_etmv4_i_pkt *packet
     switch (packet->type) {
     case ETM4_PKT_I_TRACE_INFO:
         etm->informed = true;
-        etm->cycle_threshold = packet->cc_threshold;
+        etm->cycle_threshold = packet->pkt_valid.bits.cc_thresh_valid ? packet->cc_threshold : 0;
         memset(etm->history, 0, sizeof etm->history);
         emit_numbered(etm, CST_ELEMENT_SYNC, 0,
                       packet->pkt_valid.bits.spec_depth_valid ? packet->curr_spec_depth : 0,

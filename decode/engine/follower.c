@@ -214,7 +214,7 @@ static void follow_software(struct cst_follower *f, const struct cst_element *so
     cst_confirm(f);
 }
 
-/* Its atoms are done, and the follower's `ahead` is past it. */
+/* Its atoms are done. */
 static void follow_element(struct cst_follower *f, const struct cst_element *element)
 {
     switch (element->kind) {
@@ -277,6 +277,13 @@ static void follow_element(struct cst_follower *f, const struct cst_element *ele
     }
 }
 
+/* A timestamp right after such an element is from after its instructions, not before them. */
+static bool runs_instructions(const struct cst_element *element)
+{
+    return element->kind == CST_ELEMENT_EXCEPTION || element->kind == CST_ELEMENT_SOURCE_ADDRESS ||
+           element->kind == CST_ELEMENT_COUNTED || element->kind >= CST_ELEMENT_RANGE;
+}
+
 static void look_from(struct cst_follower *f, const struct cst_element *element)
 {
     f->ahead.serial += (uint64_t)(element - f->ahead.at);
@@ -302,7 +309,8 @@ static void follow_slowly(struct cst_follower *f, const struct cst_element *elem
         f->block = block->next[taken];
     }
     cst_settle(f);
-    look_from(f, element + 1);
+    if (!runs_instructions(element))
+        look_from(f, element + 1);
     follow_element(f, element);
 }
 
@@ -367,8 +375,9 @@ follow_quickly(struct cst_follower *f, const struct cst_element *element,
                 goto slow;
             }
             f->box.certain = (size_t)(event - events);
-        } else if (element->kind == CST_ELEMENT_CYCLES &&
-                   (block || !last || last->ending != CST_ENDS_PLAIN)) {
+        } else if (!block && last && last->ending == CST_ENDS_PLAIN) {
+            goto slow; /* its atom is not used up yet */
+        } else if (element->kind == CST_ELEMENT_CYCLES) {
             event->type = CST_EVENT_CYCLES;
             event++->value = element->value;
         } else if (element->kind != CST_ELEMENT_ATOMS) {

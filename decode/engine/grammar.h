@@ -11,8 +11,9 @@ struct cst_parsing {
     struct cst_element *out; /* with room for three elements a byte */
     const uint8_t *bad;      /* set to a packet that makes no sense: the parser skips on */
 
-    const struct cst_portion *portion; /* NULL while the last few bytes are parsed */
-    uint64_t last_offset;
+    const uint8_t *fresh; /* where the earlier bytes end, and the portion's begin */
+    const struct cst_portion *portion;
+    uint64_t recent_offsets[CST_PORTION_HEADROOM];
 };
 
 uint64_t cst_parsing_offset(const struct cst_parsing *parsing, const uint8_t *at);

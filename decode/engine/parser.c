@@ -80,14 +80,9 @@ const uint8_t *cst_last_sync(enum cst_protocol protocol, const uint8_t *at, cons
 
 uint64_t cst_parsing_offset(const struct cst_parsing *parsing, const uint8_t *at)
 {
-    const struct cst_portion *portion = parsing->portion;
-
-    if (portion && at >= portion->bytes)
-        return cst_portion_offset(portion, (size_t)(at - portion->bytes));
-
-    uint64_t back = portion ? (uint64_t)(portion->bytes - at) - 1 : 0;
-
-    return parsing->last_offset - CST_MIN(back, parsing->last_offset);
+    if (at < parsing->fresh)
+        return parsing->recent_offsets[CST_PORTION_HEADROOM - (parsing->fresh - at)];
+    return cst_portion_offset(parsing->portion, (size_t)(at - parsing->fresh));
 }
 
 void cst_parsing_report(const struct cst_parsing *parsing, const uint8_t *bytes, size_t size,
@@ -212,6 +207,16 @@ static void finish(struct cst_parser *parser, const uint8_t *at, const uint8_t *
     parser->skipped = 0;
 }
 
+static void remember(struct cst_parser *parser, const uint8_t *end)
+{
+    const uint8_t *from = end - CST_PORTION_HEADROOM;
+
+    for (size_t i = 0; i < CST_PORTION_HEADROOM; i++)
+        parser->parsing.recent_offsets[i] = cst_parsing_offset(&parser->parsing, from + i);
+    memcpy(parser->recent, from, CST_PORTION_HEADROOM);
+    parser->parsing.fresh = parser->recent + CST_PORTION_HEADROOM;
+}
+
 void cst_parser_feed(struct cst_parser *parser, const struct cst_portion *portion, size_t from,
                      size_t to, cst_elements *out)
 {
@@ -224,6 +229,7 @@ void cst_parser_feed(struct cst_parser *parser, const struct cst_portion *portio
     if (from == 0)
         memcpy(portion->bytes - CST_PORTION_HEADROOM, parser->recent, CST_PORTION_HEADROOM);
     parser->parsing.portion = portion;
+    parser->parsing.fresh = portion->bytes;
     while ((sync = cst_first_sync(protocol, at, end))) {
         finish(parser, at, sync, true, out);
         cst_parsing_report(&parser->parsing, sync, pattern.run + 1,
@@ -234,9 +240,7 @@ void cst_parser_feed(struct cst_parser *parser, const struct cst_portion *portio
         at = sync + pattern.run + 1;
     }
     parser->held = (size_t)(end - parse(parser, at, end - filler_before(pattern, at, end), out));
-    memcpy(parser->recent, end - CST_PORTION_HEADROOM, CST_PORTION_HEADROOM);
-    parser->parsing.last_offset = cst_portion_offset(portion, to - 1);
-    parser->parsing.portion = NULL;
+    remember(parser, end);
 }
 
 uint64_t cst_parser_cut(struct cst_parser *parser, bool sync_follows, cst_elements *out)

@@ -1,0 +1,63 @@
+/* The state of an ETMv4 parser, shared by its two ways through the bytes. */
+#ifndef CST_ENGINE_ETM4_STATE_H
+#define CST_ENGINE_ETM4_STATE_H
+
+#include "decode/engine/grammar.h"
+#include "decode/engine/opencsd.h"
+#include "decode/engine/traits.h"
+
+enum {
+    CST_FIRST_ATOM_HEADER = 0xc0,
+    CST_ADDRESS_HISTORY = 3,
+};
+
+struct cst_traced_address {
+    uint64_t value;
+    uint8_t thumb;
+};
+
+struct cst_etm4 {
+    struct cst_parsing *parsing;
+    struct cst_element *out;
+    uint32_t taken, atoms; /* not yet in an element */
+
+    /* What packets are compressed against. OpenCSD's own copy misses the short cut's addresses. */
+    struct cst_traced_address history[CST_ADDRESS_HISTORY];
+    bool is_64_bit;
+    uint32_t cycle_threshold;
+    ocsd_pkt_atom atoms_by_header[256 - CST_FIRST_ATOM_HEADER]; /* as OpenCSD reads them */
+
+    /* An exception or a Q element, which the next address completes. */
+    enum cst_element_kind waiting;
+    uint32_t waiting_number;
+    bool waiting_at_target;
+
+    bool informed;      /* Trace Info has come since the sync point */
+    bool inside_packet; /* OpenCSD has had the start of one */
+    bool unfinished;    /* and the trace ended there */
+    struct cst_traits traits;
+    dcd_tree_handle_t tree;
+    const uint8_t *bytes; /* being parsed, and OpenCSD's index for them */
+    uint32_t index;
+    const uint8_t *instrumentation; /* a packet that Debian's OpenCSD does not know */
+    uint32_t packet_size;           /* only for an observer */
+};
+
+/* The newest address becomes `low`, under all but the lowest `bits` of the one before. */
+static inline void cst_trace_address(struct cst_traced_address *history, uint64_t low,
+                                     unsigned bits, uint8_t thumb, bool is_64_bit)
+{
+    uint64_t kept = bits == 64 || (bits == 32 && !is_64_bit) ? 0 : UINT64_MAX << bits;
+
+    history[2] = history[1];
+    history[1] = history[0];
+    history[0] = (struct cst_traced_address){ (history[1].value & kept) | (low & ~kept), thumb };
+}
+
+/*
+ * Takes atoms, plain A64 addresses and short cycle counts, which are nearly all packets, without
+ * calling OpenCSD. Returns the first packet that it leaves to OpenCSD.
+ */
+const uint8_t *cst_etm4_short_cut(struct cst_etm4 *etm, const uint8_t *at, const uint8_t *end);
+
+#endif
