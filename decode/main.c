@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "decode/options.h"
+#include "decode/views/terminal.h"
 
 /* Returns what the view did, or -1 if its output could not be written. */
 static int run_to_output(const struct cst_invocation *invocation, struct cst_job *job,
@@ -15,9 +16,11 @@ static int run_to_output(const struct cst_invocation *invocation, struct cst_job
     if (!job->out)
         return -1;
     job->colour = invocation->colouring == CST_COLOUR_AUTO
-                      ? false
+                      ? cst_wants_colour(job->out)
                       : invocation->colouring == CST_COLOUR_ALWAYS;
 
+    bool paged = command->traits & CST_PAGED && !invocation->no_pager;
+    struct cst_pager *pager = paged ? cst_pager_start(job->out) : NULL;
     int result = command->run(job, err);
 
     cst_output_flush(job->out);
@@ -27,6 +30,7 @@ static int run_to_output(const struct cst_invocation *invocation, struct cst_job
         result = cst_output_commit(job->out, err);
     else
         cst_output_abandon(job->out);
+    cst_pager_finish(pager);
     return result;
 }
 
