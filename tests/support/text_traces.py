@@ -1,0 +1,168 @@
+"""Traces written as text: one file holds a program, its packets and what must come of them.
+
+[config]      NAME VALUE lines: protocol (etmv4, ete), return-stack on, q-elements on,
+              speculation DEPTH, options (for cs-decode), status (its exit status)
+[code ISA AT] assembler for a64, a32 or t32, placed at AT; there may be several
+[trace]       one packet a line: see Encoder
+[expect]      "PLACE MNEMONIC [taken|not-taken]" for each instruction, and
+              "exception NAME PLACE", "gap REASON [PLACE]", "time TICKS", "mark NAME"
+
+A PLACE is a label, a label+BYTES, or a number. A # starts a comment, except in code.
+"""
+import re
+
+from support.programs import events, run
+
+TOOLS = {"a64": "aarch64-linux-gnu-", "a32": "arm-linux-gnueabihf-", "t32": "arm-linux-gnueabihf-"}
+PREAMBLE = {"a64": ".arch armv8.8-a", "a32": ".syntax unified\n.arm",
+            "t32": ".syntax unified\n.arch armv7-a\n.thumb"}
+EXCEPTIONS = {"call": 2, "data-fault": 12, "irq": 14}
+
+
+class Encoder:
+    """Each method is a line of [trace], and returns its bytes."""
+
+    def __init__(self, place):
+        self.place = place
+
+    def encode(self, line):
+        name, *words = line.split()
+        return bytes(getattr(self, "packet_" + name.replace("-", "_"))(*words))
+
+    def long_address(self, where, thumb):
+        address = self.place(where)
+        low = [address >> 1 & 0x7f, address >> 8 & 0xff] if thumb else \
+            [address >> 2 & 0x7f, address >> 9 & 0x7f]
+        return [*low, *(address >> 16).to_bytes(6, "little")]
+
+    def packet_async(self):
+        return [0] * 11 + [0x80]
+
+    def packet_trace_info(self):
+        return [0x01, 0x01, 0x00]
+
+    def packet_trace_on(self):
+        return [0x04]
+
+    def packet_start(self, *words):
+        """The four packets with which every trace begins."""
+        return [*self.packet_async(), *self.packet_trace_info(), *self.packet_trace_on(),
+                *self.packet_address(*words)]
+
+    def packet_address(self, where, *words):
+        """With el0 or el1 it has a context too: AArch64, unless a32 or t32 follows."""
+        thumb = "t32" in words
+        levels = [int(word[2:]) for word in words if word.startswith("el")]
+        if not levels:
+            return [0x9d + thumb, *self.long_address(where, thumb)]
+        wide = not thumb and "a32" not in words
+        return [0x85 + thumb, *self.long_address(where, thumb), 0x20 | wide << 4 | levels[0]]
+
+    def packet_atom(self, atoms):
+        return [0xf6 | (atom == "E") for atom in atoms]
+
+    def packet_exception(self, name, *words):
+        """With at-target, the return address is also where the last branch led."""
+        return [0x06, EXCEPTIONS[name] << 1 | (0x40 if "at-target" in words else 0x01),
+                *self.packet_address(*words)]
+
+    def packet_source_address(self, where):
+        return [0xb8, *self.long_address(where, False)]
+
+    def packet_q(self, count, where):
+        return [0xac, int(count), *self.packet_address(where)]
+
+    def packet_timestamp(self, ticks):
+        return [0x02, int(ticks)]
+
+    def packet_overflow(self):
+        return [0x00, 0x05]
+
+    def packet_commit(self, count):
+        return [0x2d, int(count)]
+
+    def packet_cancel(self, count):
+        return [0x2e, int(count)]
+
+    def packet_mispredict(self):
+        return [0x30]
+
+    def packet_bytes(self, *values):
+        return [int(value, 16) for value in values]
+
+
+def assemble(isa, origin, source, stem):
+    """Returns the labels, and the mnemonic at each address. The bytes go to STEM.bin."""
+    tools = TOOLS[isa]
+    run(tools + "as", "-o", f"{stem}.o", input=f"{PREAMBLE[isa]}\n{source}\n")
+    run(tools + "ld", f"-Ttext={origin}", "-e", origin, "-o", f"{stem}.elf", f"{stem}.o")
+    run(tools + "objcopy", "-O", "binary", "-j", ".text", f"{stem}.elf", f"{stem}.bin")
+    listing = run(tools + "objdump", "-dz", "--no-show-raw-insn", f"{stem}.elf").stdout
+    labels = {name: int(at, 16) for at, name in re.findall(r"^(\w+) <(\w+)>:", listing, re.M)}
+    return labels, {int(at, 16): re.sub(r"\.[nw]$", "", name)
+                    for at, name in re.findall(r"^ *(\w+):\t(\S+)", listing, re.M)}
+
+
+class TextTrace:
+    def __init__(self, text, folder):
+        self.folder, self.labels, self.mnemonics, self.lines, dumps = folder, {}, {}, {}, ""
+        for number, (title, body) in enumerate(re.findall(r"^\[(.*)\]\n((?:(?!\[).*\n)*)", text, re.M)):
+            name, *words = title.split()
+            if name == "code":
+                labels, mnemonics = assemble(*words, body, folder / f"code{number}")
+                self.labels |= labels
+                self.mnemonics |= mnemonics
+                dumps += f"[dump{number}]\nfile=code{number}.bin\naddress={words[1]}\n"
+            else:
+                lines = (" ".join(line.split("#")[0].split()) for line in body.splitlines())
+                self.lines[name] = [line for line in lines if line]
+        self.config = dict(line.split(" ", 1) for line in self.lines.get("config", []))
+        self.write_snapshot(dumps)
+
+    def place(self, text):
+        name, _, offset = text.partition("+")
+        return (self.labels[name] if name in self.labels else int(name, 0)) + int(offset or "0", 0)
+
+    def name_of(self, address):
+        if address not in self.mnemonics:
+            return hex(address)
+        start, name = max((at, name) for name, at in self.labels.items() if at <= address)
+        return name if start == address else f"{name}+{address - start}"
+
+    def write_snapshot(self, dumps):
+        ete = self.config.get("protocol") == "ete"
+        config = 1 | ("return-stack" in self.config) << 12 | ("q-elements" in self.config) << 13
+        files = {
+            "snapshot.ini": "[snapshot]\nversion=1.0\n[device_list]\ncpu=cpu.ini\netm=etm.ini\n"
+                            "[trace]\nmetadata=trace.ini\n",
+            "cpu.ini": "[device]\nname=cpu_0\nclass=core\ntype=ARMv8-A\n" + dumps,
+            "etm.ini": f"[device]\nname=etm\nclass=trace_source\ntype={'ETE' if ete else 'ETM4'}\n"
+                       f"[regs]\nTRCCONFIGR={config}\nTRCTRACEIDR=0x10\nTRCIDR0=0x2801cea1\n"
+                       f"TRCIDR1=0x4100f403\nTRCIDR2=0x488\nTRCDEVARCH=0x47735a13\n"
+                       f"TRCIDR8={self.config.get('speculation', 0)}\n",
+            "trace.ini": "[trace_buffers]\nbuffers=b\n[b]\nname=sink\nfile=trace.bin\n"
+                         "format=source_data\n[source_buffers]\netm=sink\n"
+                         "[core_trace_sources]\ncpu_0=etm\n"}
+        for name, text in files.items():
+            (self.folder / name).write_text(text)
+        encoder = Encoder(self.place)
+        (self.folder / "trace.bin").write_bytes(b"".join(map(encoder.encode, self.lines["trace"])))
+
+    def describe(self, event):
+        if event["type"] == "range":
+            start, end = int(event["start"], 16), int(event["end"], 16)
+            lines = [f"{self.name_of(at)} {name}"
+                     for at, name in sorted(self.mnemonics.items()) if start <= at < end]
+            assert len(lines) == event["count"]
+            if "taken" in event:
+                lines[-1] += " taken" if event["taken"] else " not-taken"
+            return lines
+        place = event.get("address", event.get("return"))
+        words = [str(event[key]) for key in ("type", "name", "reason", "ticks") if key in event]
+        words += [self.name_of(int(place, 16))] if place else []
+        return [] if event["type"] == "context" else [" ".join(words)]
+
+    def decoded(self):
+        stream = events(self.folder, *self.config.get("options", "").split(),
+                        status=int(self.config.get("status", 0)))
+        return [line for event in stream for line in self.describe(event)]
