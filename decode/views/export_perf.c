@@ -143,28 +143,31 @@ static void repeat_shared(void *context, const struct cst_perf_who *who)
         cst_symfs_map(exporting->symfs, who, *mapping);
 }
 
-/* Once perf has loaded the kernel, it looks for all lower addresses in the running process. */
+/*
+ * Once perf has loaded the kernel, it looks for all lower addresses in the running process. It
+ * crashes if one file is mapped both there and as a module.
+ */
 static void write_shared(struct exporting *exporting, const struct cst_perf_who *usual)
 {
-    uint64_t boundary = exporting->kernel ? exporting->kernel->start : CST_PERF_KERNEL_HALF;
+    const struct cst_mapping *kernel = exporting->kernel;
+    bool loads_kernel = kernel && kernel->image->path;
 
-    if (exporting->kernel)
-        cst_symfs_map_kernel(exporting->symfs, exporting->kernel);
+    if (kernel)
+        cst_symfs_map_kernel(exporting->symfs, kernel);
     CST_EACH (shared, exporting->shared) {
         const struct cst_mapping *mapping = shared->mapping;
-        bool in_kernel = mapping->start >= CST_PERF_KERNEL_HALF;
-        bool hidden = exporting->kernel && mapping->start < exporting->kernel->end &&
-                      mapping->end > boundary && (!shared->ran || !mapping->image->path) &&
-                      exporting->kernel->image->path;
+        bool needed = shared->ran && mapping->image->path;
+        bool below = loads_kernel && mapping->start < kernel->start;
+        bool within = loads_kernel && mapping->start < kernel->end && mapping->end > kernel->start;
 
-        if (mapping == exporting->kernel || hidden)
+        if (mapping == kernel || (within && !needed))
             continue;
-        if (in_kernel)
+        if (mapping->start >= CST_PERF_KERNEL_HALF && !(below && needed))
             cst_symfs_map(exporting->symfs, &(struct cst_perf_who){ .pid = -1, .cpu = -1 },
                           mapping);
-        if (mapping->start < boundary && shared->ran)
+        else if (shared->ran)
             CST_APPEND(exporting->repeated, mapping);
-        else if (!in_kernel && usual->tid >= 0)
+        else if (usual->tid >= 0)
             cst_symfs_map(exporting->symfs, usual, mapping);
     }
 }

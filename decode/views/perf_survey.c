@@ -66,7 +66,8 @@ static void note_batch(struct cst_survey *survey, const struct cst_batch *batch)
                 note_address(survey, id, event->block->start, event->block->mapping);
             *last_seen = stamp;
             ran = true;
-        } else if (event->type == CST_EVENT_GAP && event->channel & CST_GAP_HAS_ADDRESS) {
+        } else if (event->type == CST_EVENT_GAP && event->channel & CST_GAP_HAS_ADDRESS &&
+                   event->number) {
             note_address(survey, id, event->address, event->mapping);
             ran = true;
         }

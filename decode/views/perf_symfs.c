@@ -133,7 +133,7 @@ int cst_symfs_close(struct cst_symfs *symfs, struct cst_error *err)
 
 /* `anchor` names the first byte, unless a function does. Returns the code's offset in the file. */
 static uint64_t write_wrapped(struct cst_symfs *symfs, const char *name,
-                          const struct cst_mapping *mapping, const char *anchor)
+                              const struct cst_mapping *mapping, const char *anchor)
 {
     struct cst_bytes code = cst_mapped_code(symfs->program, mapping);
     struct landmark first = { mapping->image->path, mapping->offset, NULL };
@@ -156,9 +156,9 @@ static uint64_t write_wrapped(struct cst_symfs *symfs, const char *name,
 
     if (!functions.list.count || !strcmp(anchor, "_text"))
         CST_APPEND(functions.list, start);
-    symfs->failed =
-        symfs->failed || cst_wrap_as_elf(path, symfs->is_64_bit || mapping->end > UINT32_MAX,
-                                         mapping->start, code, &functions, &code_at, &symfs->err) < 0;
+    symfs->failed = symfs->failed ||
+                    cst_wrap_as_elf(path, symfs->is_64_bit || mapping->end > UINT32_MAX,
+                                    mapping->start, code, &functions, &code_at, &symfs->err) < 0;
     free(functions.list.at);
     free(path);
     return code_at;

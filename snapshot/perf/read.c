@@ -36,6 +36,10 @@ static bool tidy_kernel_map(struct cst_recording *rec, struct cst_sideband_recor
         map->start = map->offset;
     if (!map->start || map->start == CST_PERF_KERNEL_HALF)
         return false;
+    if (!map->offset)
+        cst_add_fact(rec, "perf and the kernel",
+                     "the kernel's mapping has an offset of 0, so perf finds no code in a kernel "
+                     "that was relocated; " CST_PERF_CURE);
     cst_add_fact(rec, CST_PERF_ANCHOR_FACT, *anchor ? anchor : "_text");
     map->name = CST_PERF_KERNEL;
     map->offset = 0;

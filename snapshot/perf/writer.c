@@ -216,7 +216,9 @@ void cst_perf_add_build_id(struct cst_perf_writer *writer, const char *name, con
 
 void cst_perf_begin_payload(struct cst_perf_writer *writer, int32_t cpu, int32_t tid)
 {
-    const uint64_t words[] = { [3] = cst_perf_pair(CST_MAX(cpu, 0), tid), cst_perf_pair(cpu, 0) };
+    /* Size and offset, then a reference, by which `perf report -D` tells payloads apart. */
+    const uint64_t words[] = { 0, 0, writer->position, cst_perf_pair(CST_MAX(cpu, 0), tid),
+                               cst_perf_pair(cpu, 0) };
 
     if (!writer->index.count)
         CST_APPEND(writer->index, 0);
