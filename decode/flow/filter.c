@@ -188,14 +188,13 @@ static int judge(struct cst_filter *filter, struct cst_event event, bool batch_t
     bool inside = !filter->inside.stacks || is_inside(filter, &event);
     int verdict = AS_BEFORE;
 
-    if (!batch_taken)
+    /* The flow gives out a context ahead of the first event in it that is taken. */
+    if (!batch_taken || event.type == CST_EVENT_CONTEXT)
         verdict = LEFT;
     else if (event.type == CST_EVENT_RANGE)
         verdict = inside ? judge_block(filter, event.block, err) : LEFT;
     else if (event.type == CST_EVENT_GAP && !cst_tells_of_loss(&event))
         verdict = inside ? (int)judge_gap(filter, &event) : LEFT;
-    else if (event.type == CST_EVENT_CONTEXT)
-        verdict = LEFT; /* the flow gives it out ahead of the first event that is taken */
     if (verdict < 0)
         return -1;
     if (verdict != AS_BEFORE)

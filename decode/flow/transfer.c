@@ -344,17 +344,16 @@ static void follow_exception(struct cst_stack *stack, struct target to, int8_t l
 /* Trace was off. The stack stands only if it resumes where the code says that it must. */
 static void follow_silence(struct cst_stack *stack, struct target to)
 {
-    if (stack->transfer == CST_CALLING && to.address == stack->block->end) {
-        settle(stack, to);
-    } else if (to.address != stack->next && to.address != cst_top_of(stack)->return_address) {
-        restart(stack, to);
-    } else if (to.address != stack->next) {
-        unwind(stack, chain_base(stack), to);
-    } else if (stack->transfer == CST_CALLING) {
+    bool calling = stack->transfer == CST_CALLING;
+
+    if (calling && to.address == stack->next)
         follow_call(stack, to);
-    } else {
+    else if (to.address == (calling ? stack->block->end : stack->next))
         settle(stack, to);
-    }
+    else if (to.address == cst_top_of(stack)->return_address)
+        unwind(stack, chain_base(stack), to);
+    else
+        restart(stack, to);
 }
 
 /* A change of level shows an exception or its return, where the trace has not marked one. */

@@ -14,6 +14,7 @@ static void fold(struct folder *folder, const struct cst_node *node, size_t dept
     bool deepest = folder->depth_limit && depth == folder->depth_limit;
     uint64_t count = deepest ? node->total : node->self;
 
+    CST_RESERVE(folder->path, parent_length + 1);
     for (const char *at = node->routine->name; *at; at++)
         CST_APPEND(folder->path, *at == ';' ? ':' : *at);
     if (count) {
