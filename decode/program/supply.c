@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "decode/program/entries.h"
 #include "decode/program/kernel_code.h"
 #include "decode/program/lookup.h"
 #include "decode/program/module_code.h"
@@ -466,6 +467,7 @@ int cst_supply(struct cst_recording *rec, const struct cst_supplies *supplies,
     struct supplying state = { .rec = rec, .unplaced = unplaced, .err = err };
     int result = supply(&state, supplies);
 
+    cst_find_entries(rec);
     cst_lookup_close(&state.lookup);
     cst_table_free(&state.module_index);
     free(state.usages.at);

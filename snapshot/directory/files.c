@@ -81,6 +81,8 @@ bool cst_usable(struct cst_reader *reader, const char *path, uint64_t *size, str
     if (fd < 0)
         return false;
     close(fd);
+    if (!size)
+        CST_APPEND(reader->rec->description_files, path);
 
     char *real = realpath(path, NULL);
 

@@ -26,7 +26,7 @@ const char *cst_locate(struct cst_reader *reader, const char *name);
 
 /*
  * Whether a located file can be read; `why` says why not. One that lies outside the directory can,
- * and is noted as a problem.
+ * and is noted as a problem. Without `size`, it is listed among the description files.
  */
 bool cst_usable(struct cst_reader *reader, const char *path, uint64_t *size, struct cst_error *why);
 
