@@ -23,6 +23,7 @@ struct lane {
     uint64_t ticks, cycles;
     bool timed, counted;   /* `ticks` and `cycles` are known */
     bool stamped, tallied; /* and nothing has happened since they were given */
+    bool begun;            /* trace that is off before this is only where the trace starts */
     bool stepped_back;     /* the last timestamp was lower than `ticks` */
     struct cst_blind_stretch stretch;
 };
@@ -40,6 +41,7 @@ struct listing {
     struct lane *lane, *heading; /* whose batch this is, and whose heading is on show */
     const struct cst_source *last_core;
     bool annotated, said_no_order, after_instruction;
+    uint64_t unshown_cycles;
     struct cst_line line; /* the source line on show */
     struct snippet endings[CST_OUTCOME_KINDS][2];
     struct snippet columns[CST_FIELD_COUNT + 1]; /* the varying fields from each column on */
@@ -193,11 +195,28 @@ static void say_no_order(struct listing *listing)
         cst_say(NO_ORDER);
 }
 
-/* A heading is written only once there is something to put under it. */
+/* Some traces count at every branch, so a count shares the line of the instruction before it. */
+static void show_cycles(struct listing *listing)
+{
+    struct cst_output *out = listing->out;
+
+    out->at -= listing->after_instruction; /* nothing has been flushed since its newline */
+    cst_put_text(out, listing->notes.palette->faint);
+    cst_put_text(out, "  +");
+    cst_put_decimal(out, listing->unshown_cycles);
+    cst_put_text(out, listing->unshown_cycles == 1 ? " cycle" : " cycles");
+    cst_put_text(out, listing->notes.palette->plain);
+    cst_put_text(out, "\n");
+    listing->unshown_cycles = 0;
+}
+
+/* Call it before any line. A heading is written only once there is something to put under it. */
 static void show_heading(struct listing *listing)
 {
     const struct cst_source *source = listing->lane->source, *before = listing->last_core;
 
+    if (listing->unshown_cycles)
+        show_cycles(listing);
     listing->after_instruction = false;
     if (listing->heading == listing->lane)
         return;
@@ -225,7 +244,7 @@ static const struct cst_event *list_ranges(struct listing *listing, const struct
 {
     end_stretch(listing);
     show_heading(listing);
-    listing->after_instruction = true;
+    listing->after_instruction = listing->lane->begun = true;
     if (listing->texts.in_pieces && listing->columns_stale)
         fill_columns(listing);
     return listing->texts.in_pieces || listing->texts.with_source
@@ -257,35 +276,29 @@ static void list_time(struct listing *listing, uint64_t ticks)
                      clock->frequency ? "s" : "ticks");
 }
 
-/* Some traces count at every branch, so a count shares the line of the instruction before it. */
 static void list_cycles(struct listing *listing, uint64_t cycles)
 {
-    struct cst_output *out = listing->out;
     struct lane *lane = listing->lane;
-    bool shares_line = listing->after_instruction && listing->heading == lane;
 
     lane->cycles += cycles;
     lane->counted = lane->tallied = listing->columns_stale = true;
     if (!listing->annotated || !cycles || lane->stretch.number)
         return;
-    show_heading(listing);
-    out->at -= shares_line; /* nothing has been written, and so flushed, since its newline */
-    cst_put_text(out, listing->notes.palette->faint);
-    cst_put_text(out, "  +");
-    cst_put_decimal(out, cycles);
-    cst_put_text(out, cycles == 1 ? " cycle" : " cycles");
-    cst_put_text(out, listing->notes.palette->plain);
-    cst_put_text(out, "\n");
+    if (listing->heading != lane)
+        show_heading(listing);
+    listing->unshown_cycles += cycles;
 }
 
 static void list_other(struct listing *listing, const struct cst_event *event)
 {
     struct lane *lane = listing->lane;
+    bool is_gap = event->type == CST_EVENT_GAP;
 
     let_time_pass(listing);
-    if (!listing->annotated)
+    if (!listing->annotated || (is_gap && event->code == CST_GAP_TRACE_OFF && !lane->begun))
         return;
-    if (event->type != CST_EVENT_GAP) {
+    lane->begun |= !is_gap || event->code < CST_GAP_TRACE_OFF;
+    if (!is_gap) {
         end_stretch(listing);
         show_heading(listing);
         cst_note_event(&listing->notes, lane->source, event);
@@ -373,6 +386,8 @@ static void start(struct listing *listing, struct cst_job *job, const struct cst
 
 static void finish(struct listing *listing, size_t sources)
 {
+    if (listing->unshown_cycles)
+        show_cycles(listing);
     for (size_t i = 0; i < sources; i++) {
         listing->lane = &listing->lanes[i];
         end_stretch(listing);
