@@ -109,9 +109,9 @@ static void start_decoding(struct cst_engine *engine, const struct cst_engine_op
         struct cst_window_reader *reader = cst_window_reader_open(rec, *each, options, window);
 
         engine->bytes += cst_window_reader_size(reader);
-        intake->feed =
-            cst_feed_open(&engine->workshop, reader,
-                          engine->workers == 1 ? 1 : 1 + (engine->workers + 3) / buffers);
+        intake->feed = cst_feed_open(
+            &engine->workshop, reader,
+            engine->workers == 1 ? 1 : 1 + (engine->workers + 3) / CST_MAX(buffers, (size_t)1));
     }
 }
 

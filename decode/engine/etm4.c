@@ -288,7 +288,7 @@ static ocsd_datapath_resp_t on_packet(const void *context, const ocsd_datapath_o
 
     if (op != OCSD_OP_DATA)
         return OCSD_RESP_CONT;
-    if (!etm->out && is_atom(packet->type)) /* learn_atoms is asking */
+    if (etm->learning && is_atom(packet->type))
         etm->atoms_by_header[*raw_packet(etm, index) - CST_FIRST_ATOM_HEADER] = packet->atom;
     else
         take_packet(etm, index, packet);
@@ -354,10 +354,12 @@ static void learn_atoms(struct cst_etm4 *etm)
     uint8_t headers[256];
 
     restart(etm);
+    etm->learning = true;
     for (size_t header = CST_FIRST_ATOM_HEADER; header < sizeof headers; header++) {
         headers[header] = (uint8_t)header;
         feed(etm, &headers[header], 1);
     }
+    etm->learning = false;
     etm->bytes = NULL;
 }
 

@@ -32,6 +32,7 @@ struct cst_etm4 {
     uint32_t waiting_number;
     bool waiting_at_target;
 
+    bool learning;      /* OpenCSD is being asked for `atoms_by_header` */
     bool informed;      /* Trace Info has come since the sync point */
     bool inside_packet; /* OpenCSD has had the start of one */
     bool unfinished;    /* and the trace ended there */

@@ -375,13 +375,15 @@ follow_quickly(struct cst_follower *f, const struct cst_element *element,
                 goto slow;
             }
             f->box.certain = (size_t)(event - events);
-        } else if (!block && last && last->ending == CST_ENDS_PLAIN) {
-            goto slow; /* its atom is not used up yet */
-        } else if (element->kind == CST_ELEMENT_CYCLES) {
+            continue;
+        }
+        /* A block that ends in no waypoint has not used its atom up yet. */
+        if (element->kind > CST_ELEMENT_CYCLES ||
+            (!block && last && last->ending == CST_ENDS_PLAIN))
+            goto slow;
+        if (element->kind == CST_ELEMENT_CYCLES) {
             event->type = CST_EVENT_CYCLES;
             event++->value = element->value;
-        } else if (element->kind != CST_ELEMENT_ATOMS) {
-            goto slow;
         }
     }
     *done = UINT_MAX;

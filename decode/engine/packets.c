@@ -70,7 +70,7 @@ static void on_raw_packet(const void *context, const ocsd_datapath_op_t op,
                   &(struct cst_packet){ lister->portion && position >= 0
                                             ? cst_portion_offset(lister->portion, (size_t)position)
                                             : lister->last_offset,
-                                        bytes, size, parsed, NULL });
+                                        bytes, size, parsed, "" });
 }
 
 static void feed_tree(struct lister *lister, const struct cst_portion *portion)

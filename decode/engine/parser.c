@@ -197,7 +197,7 @@ static void finish(struct cst_parser *parser, const uint8_t *at, const uint8_t *
 
         CST_APPEND(*out,
                    (struct cst_element){ .kind = CST_ELEMENT_LOST,
-                                         .detail = reason,
+                                         .detail = (uint16_t)reason,
                                          .number = (uint32_t)CST_MIN(parser->skipped, UINT32_MAX),
                                          .value = parser->skip_offset });
         report_skipped(parser, reason);

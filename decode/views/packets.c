@@ -49,7 +49,7 @@ static bool print_packet(void *context, const struct cst_packet_line *line)
     char *bytes = write_byte(CST_MAX(at, start + OFFSET_WIDTH), line->source->trace_id) + 2;
 
     at = bytes;
-    for (size_t i = 0; i < CST_MIN(line->size, (size_t)MOST_BYTES); i++)
+    for (size_t i = 0; line->bytes && i < CST_MIN(line->size, (size_t)MOST_BYTES); i++)
         at = write_byte(at, line->bytes[i]);
     *at++ = ' ';
     at = mempcpy(CST_MAX(at, bytes + BYTES_WIDTH), line->text, line->text_size);

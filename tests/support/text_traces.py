@@ -106,7 +106,8 @@ def assemble(isa, origin, source, stem):
 class TextTrace:
     def __init__(self, text, folder):
         self.folder, self.labels, self.mnemonics, self.lines, dumps = folder, {}, {}, {}, ""
-        for number, (title, body) in enumerate(re.findall(r"^\[(.*)\]\n((?:(?!\[).*\n)*)", text, re.M)):
+        sections = re.findall(r"^\[(.*)\]\n((?:(?!\[).*\n)*)", text, re.M)
+        for number, (title, body) in enumerate(sections):
             name, *words = title.split()
             if name == "code":
                 labels, mnemonics = assemble(*words, body, folder / f"code{number}")
