@@ -37,6 +37,7 @@ void cst_routines_free(struct cst_routines *routines)
     }
     free(routines->list.at);
     free(routines->places.at);
+    free(routines->homes.at);
     cst_table_free(&routines->by_entry);
 }
 
@@ -69,6 +70,7 @@ struct cst_place *cst_find_place(struct cst_routines *routines, const struct cst
 
     *place = cst_place_at(routines, block->mapping, block->start);
     place->splits = count_inside(routines, block, place->function) < block->count;
+    *CST_SLOT(routines->homes, block->id) = place->splits ? 0 : 1 + place->function->id;
     return place;
 }
 

@@ -29,7 +29,8 @@ struct cst_place {
 struct cst_routines {
     struct cst_program *program;
     struct cst_symbols *symbols;
-    CST_LIST(struct cst_place) places;   /* by block ID */
+    CST_LIST(struct cst_place) places; /* by block ID */
+    CST_LIST(uint32_t) homes; /* by block ID: 1 + the ID of a function known to hold all of it */
     CST_LIST(struct cst_routine *) list; /* by ID */
     struct cst_table by_entry;
     const struct cst_routine *unknown;

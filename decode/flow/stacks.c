@@ -116,7 +116,7 @@ static void arrive(struct cst_stack *stack, struct cst_place *place, uint64_t ad
     cst_stack_arrive(stack, place, address, level);
 }
 
-static void depart(struct cst_stack *stack, const struct cst_block *block, bool taken)
+static inline void depart(struct cst_stack *stack, const struct cst_block *block, bool taken)
 {
     static const uint8_t transfers[] = {
         [CST_ENDS_CALL] = CST_CALLING,
@@ -134,7 +134,7 @@ static void depart(struct cst_stack *stack, const struct cst_block *block, bool 
         stack->next = block->ending < CST_ENDS_INDIRECT_JUMP ? block->target : CST_NO_ADDRESS;
 }
 
-static void account(struct cst_stack *stack, uint64_t instructions, bool selected)
+static inline void account(struct cst_stack *stack, uint64_t instructions, bool selected)
 {
     bool unannounced = stack->announced < stack->frames.count;
 
@@ -150,15 +150,17 @@ static void walk_block(struct cst_stack *stack, const struct cst_block *block, b
                        int8_t level, bool selected)
 {
     struct cst_routines *routines = stack->stacks->routines;
+    struct cst_place *place = cst_place_of(routines, block);
 
-    while (cst_place_of(routines, block)->splits) {
+    for (; place->splits; place = cst_place_of(routines, block)) {
         const struct cst_block *front = cst_split_block(routines, &block);
 
         arrive(stack, cst_place_of(routines, front), front->start, level);
         account(stack, front->count, selected);
         depart(stack, front, false);
     }
-    arrive(stack, cst_place_of(routines, block), block->start, level);
+    if (level != stack->level || !cst_stack_step(stack, place, block->start))
+        arrive(stack, place, block->start, level);
     account(stack, block->count, selected);
     depart(stack, block, taken);
 }
@@ -167,30 +169,33 @@ static void walk_block(struct cst_stack *stack, const struct cst_block *block, b
 static const struct cst_event *walk_frame(struct cst_stack *stack, const struct cst_event *event,
                                           const struct cst_event *end, bool selected)
 {
-    const struct cst_routines *routines = stack->stacks->routines;
-    const struct cst_function *function = cst_top_of(stack)->routine->function;
-    const struct cst_event *first = event;
-    uint64_t instructions = 0;
+    const uint32_t *homes = stack->stacks->routines->homes.at;
+    size_t known = stack->stacks->routines->homes.count;
+    uint32_t home = 1 + cst_top_of(stack)->routine->function->id;
+    const struct cst_event *last = NULL;
+    struct cst_cost cost = { 0 };
 
-    while (event < end && event->type == CST_EVENT_RANGE) {
-        const struct cst_block *block = event->block;
-
-        if (block->id >= routines->places.count)
+    for (; event < end; event++) {
+        if (event->type == CST_EVENT_CYCLES) {
+            cost.cycles += event->value;
+            continue;
+        }
+        if (event->type != CST_EVENT_RANGE || event->block->id >= known ||
+            homes[event->block->id] != home)
             break;
-
-        const struct cst_place *place = &routines->places.at[block->id];
-
-        if (place->function != function || place->splits)
+        cost.instructions += event->block->count;
+        last = event;
+        if (event->block->ending > CST_ENDS_JUMP) {
+            event++;
             break;
-        instructions += block->count;
-        event++;
-        if (block->ending > CST_ENDS_JUMP)
-            break;
+        }
     }
-    if (event > first)
-        depart(stack, event[-1].block, event[-1].code);
-    if (selected)
-        stack->spent.instructions += instructions;
+    if (last)
+        depart(stack, last->block, last->code);
+    if (selected) {
+        stack->spent.instructions += cost.instructions;
+        stack->spent.cycles += cost.cycles;
+    }
     return event;
 }
 
