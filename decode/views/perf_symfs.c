@@ -8,10 +8,10 @@
 #include "snapshot/perf/perf.h"
 #include "snapshot/perf/wrap.h"
 
-/* A function that ran, by its place in a file. */
+/* A function that ran, by its file and its address. */
 struct landmark {
     const char *path;
-    uint64_t offset;
+    uint64_t address;
     const struct cst_function *function;
 };
 
@@ -50,7 +50,7 @@ static int by_place(const void *left, const void *right)
     const struct landmark *a = left, *b = right;
 
     return a->path != b->path ? CST_COMPARE((uintptr_t)a->path, (uintptr_t)b->path)
-                              : CST_COMPARE(a->offset, b->offset);
+                              : CST_COMPARE(a->address, b->address);
 }
 
 static void find_landmarks(struct cst_symfs *symfs, struct cst_symbols *symbols,
@@ -60,14 +60,13 @@ static void find_landmarks(struct cst_symfs *symfs, struct cst_symbols *symbols,
 
     for (uint64_t address = block->start, into; address < block->end;) {
         const struct cst_function *function = cst_function_at(symbols, mapping, address, &into);
-        uint64_t offset = address - mapping->start + mapping->offset;
 
-        if (function->unnamed || into > offset)
+        if (function->unnamed || into > address - mapping->start)
             return;
-        if (!cst_table_get(known, (uintptr_t)mapping->image->path, offset - into)) {
-            cst_table_put(known, (uintptr_t)mapping->image->path, offset - into, symfs);
+        if (!cst_table_get(known, (uintptr_t)mapping->image->path, address - into)) {
+            cst_table_put(known, (uintptr_t)mapping->image->path, address - into, symfs);
             CST_APPEND(symfs->landmarks,
-                       (struct landmark){ mapping->image->path, offset - into, function });
+                       (struct landmark){ mapping->image->path, address - into, function });
         }
         if (function->size <= into || function->size - into >= block->end - address)
             return;
@@ -136,7 +135,7 @@ static uint64_t write_wrapped(struct cst_symfs *symfs, const char *name,
                               const struct cst_mapping *mapping, const char *anchor)
 {
     struct cst_bytes code = cst_mapped_code(symfs->program, mapping);
-    struct landmark first = { mapping->image->path, mapping->offset, NULL };
+    struct landmark first = { mapping->image->path, mapping->start, NULL };
     const struct landmark *all = symfs->landmarks.at;
     size_t count = symfs->landmarks.count;
     struct cst_elf_symbols functions = { 0 };
@@ -144,11 +143,9 @@ static uint64_t write_wrapped(struct cst_symfs *symfs, const char *name,
     uint64_t code_at = 0;
 
     for (size_t n = CST_COUNT_LEADING(count, i, by_place(&all[i], &first) < 0);
-         n < count && all[n].path == first.path && all[n].offset - first.offset < code.size; n++)
-        CST_APPEND(functions.list,
-                   (struct cst_elf_symbol){ all[n].function->symbol,
-                                            mapping->start + (all[n].offset - first.offset),
-                                            all[n].function->size, true });
+         n < count && all[n].path == first.path && all[n].address - first.address < code.size; n++)
+        CST_APPEND(functions.list, (struct cst_elf_symbol){ all[n].function->symbol, all[n].address,
+                                                            all[n].function->size, true });
 
     /* With no symbol at all, perf could not annotate the code. */
     struct cst_elf_symbol start = { anchor, mapping->start, functions.list.count ? 4 : code.size,
