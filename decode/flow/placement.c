@@ -51,8 +51,11 @@ static bool fits(const struct cst_candidate_base *candidate)
         return false;
     if (candidate->hinted)
         return returns >= 1 || blocks >= 20;
+    /* Wrong code is contradicted after most of the targets at which the trace enters it. */
     return returns >= 2 + faults_of(candidate) ||
-           (blocks >= 200 && 200 * faults_of(candidate) <= blocks);
+           (blocks >= 200 && 200 * faults_of(candidate) <= blocks) ||
+           (!faults_of(candidate) && blocks >= 20 && candidate->targets >= 5 &&
+            candidate->votes >= 3);
 }
 
 static bool same_bytes(const struct cst_elf *a, const struct cst_elf *b)
@@ -112,8 +115,6 @@ static long search_sample(struct search *search, struct cst_error *err)
             CST_APPEND(search->candidates.list, hinted);
     }
 
-    size_t left = 0;
-
     /* Hints first. Then each file that is placed takes its targets' noise out of the next vote. */
     for (int round = 0; round < 3; round++) {
         CST_EACH (offer, search->offers->list)
@@ -122,10 +123,16 @@ static long search_sample(struct search *search, struct cst_error *err)
                              &search->candidates);
         if (cst_try_bases(&search->sample, &search->candidates, err) < 0)
             return -1;
-        if (!(left = decide(search)))
-            break;
+        if (!decide(search))
+            return 0;
     }
-    return (long)left;
+
+    /* A wrong candidate spoils the return stack for those that are tried with it. */
+    CST_EACH (candidate, search->candidates.list)
+        if (!candidate->offer->placed && faults_of(candidate) &&
+            10 * faults_of(candidate) <= candidate->verdict.blocks)
+            candidate->tried = false;
+    return cst_try_bases(&search->sample, &search->candidates, err) < 0 ? -1 : (long)decide(search);
 }
 
 static int search_bases(struct search *search, bool to_the_end, struct cst_error *err)

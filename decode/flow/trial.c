@@ -211,7 +211,7 @@ static uint64_t bytes_needed(const struct cst_sample *sample,
         ENOUGH_TARGETS = 1000
     };
     size_t first = cst_targets_below(sample, candidate->start);
-    size_t count = cst_targets_below(sample, candidate->end) - first;
+    size_t count = (size_t)candidate->targets;
 
     if (!count)
         return sample->head_bytes;
@@ -248,6 +248,9 @@ static int try_some(const struct cst_sample *sample, struct cst_candidate_bases 
         if (candidate->tried || !has_room(&trial, candidate))
             continue;
         candidate->tried = true;
+        candidate->returns = candidate->strays = 0;
+        candidate->targets =
+            cst_targets_below(sample, candidate->end) - cst_targets_below(sample, candidate->start);
         CST_APPEND(trial.candidates, candidate);
         cst_elf_map(candidate->offer->elf, candidate->bias, bare->supplied,
                     cst_add_image(bare, candidate->offer->path, candidate->offer->path));

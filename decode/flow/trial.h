@@ -31,10 +31,11 @@ struct cst_candidate_base {
     uint64_t start, end; /* of its code, there */
     bool hinted;
     uint64_t votes; /* targets that fall just after a call, or on a function */
-    double lead;    /* of the votes over chance, in standard deviations, squared */
+    double lead;    /* how far the votes are ahead of chance */
 
     bool tried, placed;
     struct cst_verdict verdict;
+    uint64_t targets; /* in its range */
     uint64_t returns; /* targets that are the return of a call that ran */
     uint64_t strays;  /* returns that went elsewhere than to their call */
 };

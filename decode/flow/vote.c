@@ -11,20 +11,34 @@ enum {
     MOST_PAIRS = 20 << 20,
     MOST_BIASES = 1 << 20,
     MOST_NOMINEES = 256,
-    CLEAR_LEAD = 6 * 6,
+    RAREST_VOTES = 16, /* a true bias has the votes of more than one target in so many */
+    CLEAR_LEAD = 16,
+    TRCCONFIGR_BB = 1 << 3,
+    ETMCR_BB = 1 << 8,
 };
 
 struct ballot {
     unsigned bits;            /* a bias is a multiple of 2^bits */
     CST_LIST(uint64_t) sites; /* rotated, so that the page offset comes first */
     CST_LIST(uint64_t) voters;
-    uint64_t places;        /* where an instruction may start */
-    struct cst_table votes; /* by bias; the value is the count */
+    unsigned step;                  /* an instruction may start at every so many bytes */
+    struct cst_table sites_in_page; /* the value is the count */
+    bool broadcast;                 /* the trace gives the targets of direct branches too */
+    struct cst_table votes;         /* by bias; the value is the count */
 };
 
 static uint64_t rotate_right(uint64_t value, unsigned bits)
 {
     return value >> bits | value << (64 - bits);
+}
+
+/* Counts in a table's values. */
+static void count_in(struct cst_table *table, uint64_t key)
+{
+    uintptr_t count = (uintptr_t)cst_table_get(table, key, 0);
+
+    if (count || table->used < MOST_BIASES)
+        cst_table_put(table, key, 0, (void *)(count + 1)); /* NOLINT(performance-no-int-to-ptr) */
 }
 
 static void add_site(struct ballot *ballot, uint64_t address)
@@ -39,16 +53,19 @@ static bool is_system_call(enum cst_isa isa, const uint8_t *bytes)
 
 static void add_return_sites(struct ballot *ballot, const struct cst_elf *elf, enum cst_isa isa)
 {
-    unsigned step = isa == CST_T32 ? 2 : 4;
+    unsigned step = ballot->step = isa == CST_T32 ? 2 : 4;
 
     CST_EACH (segment, elf->segments) {
         const uint8_t *bytes = elf->bytes.at + segment->offset;
 
         for (uint64_t at = -segment->address % step; segment->executable && at + 4 <= segment->size;
              at += step) {
-            enum cst_ending ending = cst_classify(isa, bytes + at, segment->address + at).ending;
+            struct cst_waypoint waypoint = cst_classify(isa, bytes + at, segment->address + at);
+            enum cst_ending ending = waypoint.ending;
 
-            ballot->places += isa != CST_A32;
+            if (ballot->broadcast && (ending == CST_ENDS_JUMP || ending == CST_ENDS_CALL) &&
+                waypoint.target - segment->address < segment->size)
+                add_site(ballot, waypoint.target);
             if (ending == CST_ENDS_CALL || ending == CST_ENDS_INDIRECT_CALL ||
                 is_system_call(isa, bytes + at))
                 add_site(ballot, segment->address + at + cst_instruction_size(isa, bytes + at));
@@ -78,8 +95,12 @@ static void find_sites(struct ballot *ballot, const struct cst_sample *sample,
                        const struct cst_elf *elf)
 {
     struct cst_elf_symbols functions = cst_elf_functions(elf);
+    uint64_t offset;
     size_t kept = 0;
 
+    CST_EACH (source, sample->rec->sources)
+        ballot->broadcast |= (*source)->regs[CST_TRCCONFIGR] & TRCCONFIGR_BB ||
+                             (*source)->regs[CST_ETMCR] & ETMCR_BB;
     if (is_a64(sample, elf)) {
         add_return_sites(ballot, elf, CST_A64);
     } else {
@@ -87,7 +108,8 @@ static void find_sites(struct ballot *ballot, const struct cst_sample *sample,
         add_return_sites(ballot, elf, CST_T32);
     }
     CST_EACH (function, functions.list)
-        add_site(ballot, function->address);
+        if (cst_elf_offset_of(elf, function->address, &offset))
+            add_site(ballot, function->address);
     if (elf->entry)
         add_site(ballot, elf->entry);
     free(functions.list.at);
@@ -96,6 +118,8 @@ static void find_sites(struct ballot *ballot, const struct cst_sample *sample,
         if (!kept || *site != ballot->sites.at[kept - 1])
             ballot->sites.at[kept++] = *site;
     ballot->sites.count = kept;
+    CST_EACH (site, ballot->sites)
+        count_in(&ballot->sites_in_page, rotate_right(*site, 64 - ballot->bits) >> ballot->bits);
 }
 
 /* A huge file meets only an even sample of a long trace's targets. */
@@ -132,13 +156,7 @@ static void cast_votes(struct ballot *ballot)
 
         for (size_t i = first; i < ballot->sites.count && ballot->sites.at[i] >> rest == in_page;
              i++) {
-            uint64_t bias = *voter - rotate_right(ballot->sites.at[i], rest);
-            uintptr_t votes = (uintptr_t)cst_table_get(&ballot->votes, bias, 0);
-
-            /* NOLINTBEGIN(performance-no-int-to-ptr): the table holds counts here. */
-            if (votes || ballot->votes.used < MOST_BIASES)
-                cst_table_put(&ballot->votes, bias, 0, (void *)(votes + 1));
-            /* NOLINTEND(performance-no-int-to-ptr) */
+            count_in(&ballot->votes, *voter - rotate_right(ballot->sites.at[i], rest));
         }
     }
 }
@@ -160,15 +178,26 @@ static size_t voters_below(const struct ballot *ballot, uint64_t address)
     return CST_COUNT_LEADING(ballot->voters.count, i, ballot->voters.at[i] < address);
 }
 
-/* By chance alone, a target in the file's range votes as often as places are sites. */
+/*
+ * By chance alone, a target votes as often as its page has sites. The lead over chance, in standard
+ * deviations squared, is weighed by the share of the targets in range that it accounts for.
+ */
 static double lead_of(const struct ballot *ballot, const struct cst_candidate_base *candidate)
 {
-    size_t inside = voters_below(ballot, candidate->end) - voters_below(ballot, candidate->start);
-    double expected = (double)inside * (double)ballot->sites.count / (double)(ballot->places + 1);
+    size_t first = voters_below(ballot, candidate->start),
+           end = voters_below(ballot, candidate->end);
+    double expected = 0;
+
+    if (candidate->votes * RAREST_VOTES < end - first || candidate->votes > end - first)
+        return 0;
+    for (size_t i = first; i < end; i++)
+        expected += (double)(uintptr_t)cst_table_get(
+            &ballot->sites_in_page, (ballot->voters.at[i] - candidate->bias) >> ballot->bits, 0);
+    expected *= (double)ballot->step / (1U << ballot->bits);
 
     double excess = (double)candidate->votes - expected;
 
-    return excess > 0 ? excess * excess / (expected + 1) : 0;
+    return excess > 0 ? excess * excess / (expected + 1) * excess / (double)(end - first + 1) : 0;
 }
 
 static int compare_leads(const void *a, const void *b)
@@ -221,4 +250,5 @@ void cst_nominate(const struct cst_sample *sample, struct cst_offer *offer, size
     free(ballot.sites.at);
     free(ballot.voters.at);
     cst_table_free(&ballot.votes);
+    cst_table_free(&ballot.sites_in_page);
 }
