@@ -5,8 +5,6 @@
 #include "snapshot/input.h"
 #include "snapshot/perf/perf.h"
 
-#pragma weak cst_place_code
-
 static struct cst_recording *read_recording(const char *path, struct cst_error *err)
 {
     enum cst_input_kind kind;
@@ -106,7 +104,7 @@ static int prepare(const struct cst_job *job, struct cst_input *input, struct cs
 
     if (!rec || check_sources(&request->engine, rec, err) < 0 ||
         (job->passes_bytes_on && cst_snapshot_check_contained(rec, err) < 0) ||
-        (cst_place_code && cst_place_code(rec, &request->supplies, &request->engine, err) < 0) ||
+        cst_place_code(rec, &request->supplies, &request->engine, err) < 0 ||
         check_output(request, rec, err) < 0)
         return -1;
     input->program = cst_program_open(rec);
@@ -160,6 +158,9 @@ void cst_job_report(const struct cst_job *job)
         char *name =
             job->inputs.count > 1 ? cst_format("%s: ", input->recording->path) : cst_copy("");
 
+        CST_EACH (image, input->recording->images)
+            if ((*image)->evidence)
+                cst_say("%s%s: %s", name, (*image)->name, (*image)->evidence);
         if (input->flow)
             say_summary(input, name);
         CST_EACH (problem, input->recording->problems)

@@ -1,0 +1,99 @@
+"""The benchmark's traces. Each is made on first use, under build/bench/inputs."""
+import functools
+import re
+import shutil
+
+from support import board
+from support.programs import BUILD, ROOT, decode, run
+
+CORPUS = ROOT.parent / "shared/corpus/snapshots"
+PLACE = BUILD / "bench/inputs"
+MIB = 1 << 20
+
+FILES = {"workload": board.Program("tests/bench/programs/workload.c", "-O2")}
+CAPTURE = "cs-capture --board juno-r2 --buffer-size 64M "
+JOBS = {name: board.Job(f"bench-{name}", script, files=FILES, timeout=600) for name, script in {
+    "user": CAPTURE + "--user -- ./workload compute 16",
+    "small": CAPTURE + "--user -- ./workload compute 1",
+    "kernel": CAPTURE + "--cycles -- ./workload switch 2000",
+    "mappings": CAPTURE + "--user -- sh -c 'for i in $(seq 700); do ./workload || :; done'",
+    "aux": "perf record -N -e cs_etm/@tmc_etr0/u --per-thread -m 64,4096 -o perf.data "
+           "./workload nap 4000",
+}.items()}
+
+
+class Unavailable(Exception):
+    """The corpus is absent, or the board cannot run here."""
+
+
+def made(function):
+    """The function makes its result at the path that it is given."""
+    @functools.cache
+    def make(*arguments):
+        path = PLACE / "-".join([function.__name__, *(str(word).replace("/", "")[-40:]
+                                                      for word in arguments)])
+        PLACE.mkdir(parents=True, exist_ok=True)
+        function(path, *arguments)
+        return path
+
+    return make
+
+
+def clear():
+    shutil.rmtree(PLACE, ignore_errors=True)
+
+
+def corpus(name):
+    if not CORPUS.is_dir():
+        raise Unavailable("../shared/corpus is absent")
+    return CORPUS / name
+
+
+def trace_file(snapshot):
+    return snapshot / re.search(r"^file *= *(\S+)", (snapshot / "trace.ini").read_text(), re.M)[1]
+
+
+@made
+def repeated(path, name, mib, times=1):
+    """A corpus snapshot with its first buffer repeated to `mib`, and that file named `times`."""
+    shutil.copytree(corpus(name), path, copy_function=shutil.copyfile)
+    path.chmod(0o755)
+    trace = trace_file(path)
+    trace.write_bytes(trace.read_bytes() * (mib * MIB // trace.stat().st_size))
+    metadata = path / "trace.ini"
+    metadata.write_text(metadata.read_text().replace(trace.name, ",".join([trace.name] * times)))
+
+
+def cc1(mib=1, times=1):
+    return repeated("bugfix-exact-match", mib, times)
+
+
+@made
+def retraced(path, mib, cpus, *settings):
+    run(BUILD / "bench/retrace", cc1(mib), path, cpus, *settings, timeout=600)
+
+
+@made
+def as_perf(path, snapshot):
+    decode("export", "--to", "perf", snapshot, "-o", path, status=(0, 3), timeout=600)
+
+
+@made
+def as_snapshot(path, *arguments):
+    decode("export", "--to", "snapshot", *arguments, "-o", path, timeout=600)
+
+
+def on_board(name):
+    if board.host_check().returncode != 0:
+        raise Unavailable(board.host_check().stderr.strip())
+    return JOBS[name].result().folder
+
+
+def captured(name):
+    return on_board(name) / "snapshot"
+
+
+def small_aux_records():
+    """The arguments that name a perf.data from the board, with its code."""
+    folder = on_board("aux")
+    return [folder / "perf.data", "--elf", folder / "workload", "--symfs", board.SYSROOT]
