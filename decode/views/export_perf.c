@@ -251,24 +251,15 @@ static int write_files(struct exporting *exporting, const char *path, const char
     return result;
 }
 
-static void warn_of_code(const struct exporting *exporting)
+static void warn_of_code(const struct cst_survey *survey)
 {
-    const struct cst_recording *rec = exporting->input->recording;
-    double share = cst_undecoded_share(&exporting->survey.counts);
-    bool contradicted = false;
+    const struct cst_gap_sum *gaps = survey->counts.gaps;
 
-    CST_EACH (image, rec->images) {
-        if (exporting->survey.set_aside.at[(*image)->index]) {
-            cst_say("the trace contradicts %s. perf will follow that code all the same, and show "
-                    "instructions that never ran; cs-decode info says more",
-                    (*image)->name);
-            contradicted = true;
-        }
-    }
-    if (!contradicted && exporting->survey.counts.gaps[CST_GAP_NO_CODE].count && share >= 0.01)
-        cst_say("there is no code for %s of the trace, so perf will not show that part; "
+    cst_survey_warn(survey);
+    if (gaps[CST_GAP_NO_CODE].size * 100 > survey->counts.ranges)
+        cst_say("there is no code for %s of the traced branches, so perf will not show them; "
                 "cs-decode info names what is missing",
-                cst_show_share(share).text);
+                cst_show_count(gaps[CST_GAP_NO_CODE].size).text);
 }
 
 static void put_word(struct cst_output *out, const char *word)
@@ -312,7 +303,7 @@ static int run(struct exporting *exporting, const struct cst_request *request, c
     if (check_one_view(exporting, err) < 0 ||
         write_files(exporting, request->output, symfs, err) < 0)
         return -1;
-    warn_of_code(exporting);
+    warn_of_code(&exporting->survey);
     return print_command(request->output, symfs, err);
 }
 

@@ -1,5 +1,7 @@
 #include "decode/views/perf_survey.h"
 
+#include "snapshot/perf/format.h"
+
 enum {
     PAGE_MASK = 0xfff
 };
@@ -32,9 +34,18 @@ static int32_t id_of(struct cst_survey *survey, const struct cst_batch *batch)
 static void note_address(struct cst_survey *survey, int32_t id, uint64_t address,
                          const struct cst_mapping *mapping)
 {
-    cst_table_put(&survey->pages, (uint32_t)id, address & ~(uint64_t)PAGE_MASK, survey);
-    if (mapping)
-        cst_table_put(&survey->mappings, (uintptr_t)mapping, 0, (void *)mapping);
+    const struct cst_mapping **before = cst_table_obtain(
+        &survey->pages, (uint32_t)id, address & ~(uint64_t)PAGE_MASK, sizeof *before);
+
+    if (!mapping)
+        return;
+    if (*before && address >= (*before)->start && address < (*before)->end &&
+        address < CST_PERF_KERNEL_HALF && (*before)->image->path != mapping->image->path) {
+        survey->rivals[0] = (*before)->image;
+        survey->rivals[1] = mapping->image;
+    }
+    *before = mapping;
+    cst_table_put(&survey->mappings, (uintptr_t)mapping, 0, (void *)mapping);
 }
 
 static void note_thread(struct cst_survey *survey, int32_t id, const struct cst_context *context)
@@ -121,10 +132,25 @@ int cst_survey_trace(struct cst_survey *survey, struct cst_program *program,
     return result;
 }
 
+void cst_survey_warn(const struct cst_survey *survey)
+{
+    const struct cst_recording *rec = cst_program_recording(survey->program);
+
+    CST_EACH (image, rec->images)
+        if (survey->set_aside.at[(*image)->index])
+            cst_say("the trace contradicts %s. perf will follow that code all the same, and show "
+                    "instructions that never ran; cs-decode info says more",
+                    (*image)->name);
+    if (survey->rivals[0])
+        cst_say("%s and %s ran at the same addresses under one thread ID. perf keeps only the "
+                "later, and will show instructions that never ran in place of the other's",
+                survey->rivals[0]->name, survey->rivals[1]->name);
+}
+
 void cst_survey_free(struct cst_survey *survey)
 {
     cst_table_free_all(&survey->ids);
-    cst_table_free(&survey->pages);
+    cst_table_free_all(&survey->pages);
     cst_table_free(&survey->mappings);
     free(survey->blocks.at);
     free(survey->bytes.at);

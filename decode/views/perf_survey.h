@@ -16,21 +16,25 @@ struct cst_survey {
     const struct cst_selection *selection;
     bool has_targets;
     struct cst_table ids;      /* of struct cst_traced_id, by ID */
-    struct cst_table pages;    /* where code ran: keys only, (ID, an address in the page) */
+    struct cst_table pages;    /* where code ran, keyed by (ID, the page's address) */
     struct cst_table mappings; /* those in which code ran, by their own address */
     CST_LIST(uint64_t) blocks; /* by block ID; 0 for one that did not run */
     CST_LIST(uint64_t) bytes;  /* by source index */
     CST_LIST(bool) alone;      /* by source index: its buffer holds nothing else */
     CST_LIST(bool) set_aside;  /* by image index */
     struct cst_counts counts;
-    bool privileged; /* something ran above EL0 */
-    bool by_vmid;    /* the IDs are VMIDs */
+    const struct cst_image *rivals[2]; /* two that ran at one address under one ID, or NULL */
+    bool privileged;                   /* something ran above EL0 */
+    bool by_vmid;                      /* the IDs are VMIDs */
 };
 
 /* Decodes all of the trace. Free the survey even after a failure. */
 int cst_survey_trace(struct cst_survey *survey, struct cst_program *program,
                      const struct cst_request *request, struct cst_error *err);
 void cst_survey_free(struct cst_survey *survey);
+
+/* Says where perf, which trusts any code and knows no mapping's end, will go wrong. */
+void cst_survey_warn(const struct cst_survey *survey);
 
 /* Whether the user asked for this thread's code. */
 bool cst_survey_selects(const struct cst_survey *survey, const struct cst_thread *thread);

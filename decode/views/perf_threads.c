@@ -67,7 +67,7 @@ void cst_perf_write_threads(struct cst_perf_threads *threads, const struct cst_s
         if (traced->id != -1 || !cst_survey_id(survey, tid))
             write_lives(threads, survey, tid, traced->id == -1 ? tid : traced->id);
         if (traced->mixed && traced->id != tid)
-            cst_say("the trace does not name its threads, so perf will take the user code of all "
+            cst_say("the trace does not name its threads, so perf will take the code of all "
                     "of them for that of thread %d",
                     tid);
     }

@@ -138,6 +138,7 @@ static int run(struct cst_splice *splice, struct cst_job *job, struct cst_error 
         return cst_wrap(err, "%s cannot go into %s", splice->rec->path, request->into);
     if (write_result(splice, err) < 0)
         return -1;
+    cst_survey_warn(&splice->survey);
     for (size_t i = 0; i < splice->layout.active; i++)
         bytes += splice->survey.bytes.at[splice->layout.sources.at[i]->index];
     cst_say("wrote %s, with %s of trace from %zu CPU%s", request->output, cst_show_size(bytes).text,
