@@ -68,6 +68,14 @@ typedef void cst_row_visitor(void *user, const struct cst_line_row *row,
 size_t cst_dwarf_visit(struct cst_dwarf *dwarf, const struct cst_image *image,
                        cst_row_visitor *visit, void *user);
 
+/* The real function that `scope` is, or is inlined into. NULL stays NULL. */
+static inline const struct cst_scope *cst_outermost(const struct cst_scope *scope)
+{
+    while (scope && scope->outer)
+        scope = scope->outer;
+    return scope;
+}
+
 static inline bool cst_same_line(struct cst_line a, struct cst_line b)
 {
     return a.file == b.file && a.number == b.number;

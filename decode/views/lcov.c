@@ -1,8 +1,8 @@
 /* Line, function and branch coverage as an lcov tracefile, for code that has DWARF and ran. */
 #include <inttypes.h>
 
+#include "decode/flow/line_counts.h"
 #include "decode/program/binary.h"
-#include "decode/program/lines.h"
 #include "decode/program/waypoint.h"
 #include "decode/views/counting.h"
 #include "decode/views/views.h"
@@ -35,7 +35,8 @@ struct survey {
     const char *identity;
     struct cst_spots spots;
     CST_LIST(const char *) paths; /* by file ID */
-    struct cst_table lines;       /* by scope and line: the index of its fact */
+    struct cst_line_counts lines;
+    const struct cst_scope *entered; /* the last function whose first row came */
 };
 
 static const char *keep_printable(struct facts *facts, const char *text)
@@ -65,21 +66,9 @@ static uint64_t count_at(const struct survey *survey, uint64_t address)
     return spot ? spot->count : 0;
 }
 
-/* Within one copy of a function, a line ran as often as its most frequent statement. */
-static void add_line(struct survey *survey, const struct cst_scope *copy, struct cst_line line,
-                     uint64_t count)
+static void add_line(void *survey, struct cst_line line, uint64_t count)
 {
-    size_t *index = cst_table_obtain(&survey->lines, (uintptr_t)copy,
-                                     (uint64_t)line.file->id << 32 | line.number, sizeof *index);
-
-    if (!*index) {
-        add_fact(survey, LINE, line);
-        *index = survey->facts->list.count;
-    }
-
-    struct fact *fact = &survey->facts->list.at[*index - 1];
-
-    fact->count = CST_MAX(fact->count, count);
+    add_fact(survey, LINE, line)->count = count;
 }
 
 static void add_branches(struct survey *survey, const struct cst_line_row *row)
@@ -108,41 +97,25 @@ static void add_branches(struct survey *survey, const struct cst_line_row *row)
     }
 }
 
-/* Of the functions inlined at an address, the one whose text the line is in. */
-static const struct cst_scope *copy_of(const struct cst_scope *scope, struct cst_line line)
-{
-    const struct cst_scope *best = NULL;
-
-    for (; scope; scope = scope->outer)
-        if (scope->declared.file == line.file && scope->declared.number <= line.number
-                ? !best || scope->declared.number > best->declared.number
-                : !best && !scope->outer)
-            best = scope;
-    return best;
-}
-
 static void add_row(void *user, const struct cst_line_row *row, const struct cst_scope *scope)
 {
     struct survey *survey = user;
-    const struct cst_scope *function = scope;
-    struct cst_line line = row->line;
+    const struct cst_scope *function = cst_outermost(scope);
+    struct cst_line_row counted = *row;
     uint64_t count = count_at(survey, row->start);
 
-    while (function && function->outer)
-        function = function->outer;
-
     /* A function's first row is at its opening brace, where gcov counts the line of its name. */
-    if (function && function->entry == row->start && function->declared.file &&
-        !cst_table_get(&survey->lines, (uintptr_t)function, 0)) {
+    if (function && function != survey->entered && function->entry == row->start &&
+        function->declared.file) {
         struct fact *fact = add_fact(survey, FUNCTION, function->declared);
 
         fact->name = keep_printable(survey->facts, function->symbol);
         fact->count = count;
-        cst_table_obtain(&survey->lines, (uintptr_t)function, 0, 1);
-        add_line(survey, function, function->declared, count);
-    } else if (row->statement) {
-        add_line(survey, copy_of(scope, line), line, count);
+        counted.line = function->declared;
+        counted.statement = true;
+        survey->entered = function;
     }
+    cst_line_counts_add(&survey->lines, &counted, scope, count);
     add_branches(survey, row);
 }
 
@@ -198,7 +171,7 @@ static int add_input(struct facts *facts, struct cst_job *job, size_t i, struct 
             continue;
         survey.identity = cst_keep(facts->texts, cst_binary_identity(survey.binary));
         cst_dwarf_visit(dwarf, *image, add_row, &survey);
-        cst_table_free_all(&survey.lines);
+        cst_line_counts_finish(&survey.lines, add_line, &survey);
         free(survey.paths.at);
     }
     sum_equal_facts(facts);

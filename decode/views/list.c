@@ -1,5 +1,4 @@
 /* Every executed instruction, in order. The work for a block that ran is to copy its text. */
-#include <inttypes.h>
 
 #include "decode/flow/tracks.h"
 #include "decode/views/backtrace.h"
@@ -324,7 +323,8 @@ static void enter(struct listing *listing, const struct cst_batch *batch)
     listing->lane = lane;
     if (lane->source && same_context(&lane->context, &batch->context))
         return;
-    end_stretch(listing);
+    if (lane->source)
+        end_stretch(listing);
     free(lane->title);
     free(lane->name);
     lane->source = batch->source;
@@ -390,7 +390,8 @@ static void finish(struct listing *listing, size_t sources)
         show_cycles(listing);
     for (size_t i = 0; i < sources; i++) {
         listing->lane = &listing->lanes[i];
-        end_stretch(listing);
+        if (listing->lane->source)
+            end_stretch(listing);
         free(listing->lane->title);
         free(listing->lane->name);
     }

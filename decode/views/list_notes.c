@@ -219,15 +219,15 @@ void cst_note_gap(struct cst_notes *notes, struct cst_blind_stretch *stretch,
         const char *what, *unit;
         bool is_loss;
     } gaps[CST_GAP_COUNT] = {
-        [CST_GAP_NO_CODE] = { "no code", "branches" },
+        [CST_GAP_NO_CODE] = { "no code", "branches", false },
         [CST_GAP_WRONG_CODE] = { "wrong code", "branches", true },
-        [CST_GAP_AMBIGUOUS] = { "ambiguous code", "branches" },
-        [CST_GAP_NO_ADDRESS] = { "no address to start from", "branches" },
-        [CST_GAP_PATHLESS] = { "the path is not traced", "instructions" },
-        [CST_GAP_TRACE_OFF] = { "not traced, or not selected" },
+        [CST_GAP_AMBIGUOUS] = { "ambiguous code", "branches", false },
+        [CST_GAP_NO_ADDRESS] = { "no address to start from", "branches", false },
+        [CST_GAP_PATHLESS] = { "the path is not traced", "instructions", false },
+        [CST_GAP_TRACE_OFF] = { "not traced, or not selected", NULL, false },
         [CST_GAP_OVERFLOW] = { "overflow: the trace unit dropped trace", NULL, true },
-        [CST_GAP_BREAK] = { "a break in the recording" },
-        [CST_GAP_UNSYNCED] = { "ahead of a sync point", "bytes" },
+        [CST_GAP_BREAK] = { "a break in the recording", NULL, false },
+        [CST_GAP_UNSYNCED] = { "ahead of a sync point", "bytes", false },
         [CST_GAP_DAMAGED] = { "damaged trace", "bytes", true },
         [CST_GAP_UNSUPPORTED] = { "trace of a kind that cannot be followed", "bytes", true },
     };

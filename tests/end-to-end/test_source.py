@@ -1,0 +1,144 @@
+"""Names and source lines from real compilers' files, with a trace of one instruction of each."""
+import re
+import shutil
+
+import pytest
+
+from support.known_source import SOURCE, tagged
+from support.programs import decode, run
+from support.text_traces import TextTrace
+
+A64, A32 = "aarch64-linux-gnu-", "arm-linux-gnueabihf-"
+
+
+def build(folder, *words, tools=A64, source=SOURCE):
+    run(tools + "gcc", "-g", "-O1", "-no-pie", source, *words, "-o", folder / "program")
+    return folder / "program"
+
+
+def address_of(program, label, tools=A64):
+    listing = run(tools + "objdump", "-d", program).stdout
+    return int(re.search(rf"^(\w+) <{re.escape(label)}>:", listing, re.M)[1], 16)
+
+
+def entering(program, label, tools=A64):
+    """The arguments that decode a trace of that label's first four bytes."""
+    folder, address = program.parent / "snapshot", address_of(program, label, tools)
+    state = "el0 t32" if tools == A32 and "@" not in label else "el0 a32" if tools == A32 else "el0"
+    folder.mkdir(exist_ok=True)
+    TextTrace(f"[trace]\nstart {address} {state}\nexception irq {address + 4} {state}\n", folder)
+    return folder, "--elf", program
+
+
+def first(arguments, fields):
+    return decode(*arguments, "-F", fields).stdout.splitlines()[0]
+
+
+def lines_in_annotation(arguments, function):
+    """The line number of each instruction, by its address."""
+    found, number = {}, None
+    for line in decode("annotate", *arguments, function).stdout.splitlines():
+        if match := re.match(r" +\w+\.c:(\d+)", line):
+            number = int(match[1])
+        elif match := re.match(r" *(?:never|[\d.]+) +\d+ +(\w+) +\+0x", line):
+            found[match[1]] = number
+    return found
+
+
+@pytest.mark.parametrize("tools, flags", [
+    (A64, "-O0 -gdwarf-4"), (A64, "-O2 -gz"), (A64, "-O2 -gdwarf-4 -gsplit-dwarf"),
+    (A32, "-O2 -mthumb")])
+def test_lines_are_those_of_addr2line(tmp_path, tools, flags):
+    program = build(tmp_path, *flags.split(), tools=tools)
+    arguments = entering(program, "work", tools)
+    ours = lines_in_annotation(arguments, "work")
+    theirs = run(tools + "addr2line", "-e", program, *ours).stdout
+    assert len(ours) > 20 and first(arguments, "sym") == "work+0x0"
+    assert list(ours.values()) == [int(number) for number in re.findall(r"\.c:(\d+)", theirs)]
+    assert f"sink = value; /* inlined */  [note, inlined at coverage.c:{tagged('noted')}]" in \
+        decode("annotate", *arguments).stdout + decode("annotate", *arguments, "work").stdout
+
+
+def test_functions_that_the_linker_dropped_lend_no_lines(tmp_path):
+    source = tmp_path / "firmware.c"
+    source.write_text("volatile int port;\nvoid dropped(void) {\n" + "port++;\n" * 100 + "}\n"
+                      "void kept(void) {\n" + "port--;\n" * 10 + "}\n"
+                      "void _start(void) { for (;;) kept(); }\n")
+    program = build(tmp_path, "-nostdlib", "-static", "-fno-inline", "-ffunction-sections",
+                    "-Wl,--gc-sections,-Ttext=0x40,--build-id=none", source=source)
+    arguments = entering(program, "kept")
+    assert set(lines_in_annotation(arguments, "kept").values()) == set(range(105, 116))
+    assert "dropped" not in decode("export", "--to", "lcov", *arguments).stdout
+
+
+@pytest.mark.parametrize("tools, flags", [
+    (A64, "-O1"), (A64, "-mbranch-protection=standard -Wl,-z,force-bti,-z,pac-plt"), (A32, "-O1")])
+def test_plt_stubs_have_names(tmp_path, tools, flags):
+    program = build(tmp_path, *flags.split(), tools=tools)
+    assert first(entering(program, "printf@plt", tools), "sym") == "printf@plt+0x0"
+    assert re.search(r"blx? +strtol@plt\n",
+                     decode("annotate", *entering(program, "main", tools), "main").stdout)
+
+
+def test_cplusplus_names_are_demangled(tmp_path):
+    source = tmp_path / "shape.cc"
+    source.write_text("namespace geo { int area(int a, long b) { return a * b; } }\nint main() {}")
+    arguments = entering(build(tmp_path, source=source), "_ZN3geo4areaEil")
+    assert first(arguments, "sym,src") == "geo::area+0x0 shape.cc:1"
+    for name in "geo::area", "geo::area(int, long)", "_ZN3geo4areaEil":
+        assert "── geo::area(int, long) · program" in decode("annotate", *arguments, name).stdout
+
+
+@pytest.mark.parametrize("build_id, place, found", [
+    ("none", "program.dbg", True),
+    ("none", ".debug/program.dbg", True),
+    ("0xab0123", "root/.build-id/ab/0123.debug", True),
+    ("0xab0123", "root/usr/lib/debug/.build-id/ab/0123.debug", True),
+    ("0xab0123", "root/.build-id/ab/0123/debug", True),
+    ("0xab0123", "elsewhere/program.dbg", False)])
+def test_separate_debug_files(tmp_path, build_id, place, found):
+    program, debug = build(tmp_path, f"-Wl,--build-id={build_id}"), tmp_path / place
+    arguments = (*entering(program, "twice"), "--symfs", tmp_path / "root")
+    offset = address_of(program, "twice") - 0x400000
+    (tmp_path / "root").mkdir()
+    debug.parent.mkdir(parents=True, exist_ok=True)
+    run(A64 + "objcopy", "--only-keep-debug", program, debug)
+    run(A64 + "objcopy", "--strip-all", f"--add-gnu-debuglink={debug}", program)
+    expected = r"twice\+0x0 coverage.c:\d+" if found else rf"program\+{offset:#x} -"
+    assert re.fullmatch(expected, first(arguments, "sym,src"))
+
+
+@pytest.mark.parametrize("build_id", ["none", "sha1"])
+def test_the_debug_file_of_another_build_is_not_used(tmp_path, build_id):
+    other = build(tmp_path, "-O0", f"-Wl,--build-id={build_id}").rename(tmp_path / "other")
+    program, debug = build(tmp_path, f"-Wl,--build-id={build_id}"), tmp_path / "program.dbg"
+    arguments = entering(program, "twice")
+    shutil.copy(program, debug)
+    run(A64 + "objcopy", "--strip-all", f"--add-gnu-debuglink={debug}", program)
+    shutil.copy(other, debug)
+    assert re.fullmatch(r"program\+0x\w+ -", first(arguments, "sym,src"))
+    assert "-g" in decode("export", "--to", "lcov", *arguments, status=1).stderr
+
+
+def test_source_is_found_in_a_moved_tree_however_it_was_saved(tmp_path):
+    source = tmp_path / "a.c"
+    source.write_bytes(b"\xef\xbb\xbf/* a */\r\nint main(void) {\treturn 0; /* \x1b[2J */ }\r\n")
+    arguments = entering(build(tmp_path, source=source), "main")
+    (tmp_path / "checkout").mkdir()
+    source.rename(tmp_path / "checkout/a.c")
+    assert "    a.c:2\n" in decode(*arguments, "-S").stdout
+    assert "    a.c:2  int main(void) {        return 0; /* \\x1b[2J */ }\n" in \
+        decode(*arguments, "-S", "--symfs", tmp_path / "checkout").stdout
+
+
+def test_files_that_are_not_source_code_are_not_quoted(tmp_path):
+    (tmp_path / "settings").write_text("private\n")
+    (tmp_path / "a.c").write_text(f'#line 1 "{tmp_path}/settings"\nint main(void) {{ return 0; }}')
+    listing = decode(*entering(build(tmp_path, source=tmp_path / "a.c"), "main"), "-S").stdout
+    assert "    settings:1\n" in listing
+
+
+def test_annotate_tells_an_unknown_function_from_one_that_never_ran(tmp_path):
+    arguments = entering(build(tmp_path), "twice")
+    assert "negated never ran" in decode("annotate", *arguments, "negated", status=1).stderr
+    assert "no function is called nope" in decode("annotate", *arguments, "nope", status=1).stderr
