@@ -182,16 +182,59 @@ static bool read_section(struct cst_symbol_table *table, const struct cst_binary
     return data != NULL;
 }
 
+/* The value of a tag in the dynamic segment, or 0. */
+static uint64_t dynamic_value(Elf *elf, int64_t tag)
+{
+    GElf_Phdr header;
+    GElf_Dyn entry;
+
+    for (int i = 0; gelf_getphdr(elf, i, &header); i++) {
+        Elf_Data *data =
+            header.p_type != PT_DYNAMIC
+                ? NULL
+                : elf_getdata_rawchunk(elf, (int64_t)header.p_offset, header.p_filesz, ELF_T_DYN);
+
+        for (int j = 0; data && gelf_getdyn(data, j, &entry); j++)
+            if (entry.d_tag == tag)
+                return entry.d_un.d_val;
+    }
+    return 0;
+}
+
+/* A dump that ends with the last segment has lost its section headers. Names follow symbols. */
+static void read_without_sections(struct cst_symbol_table *table, const struct cst_binary *binary)
+{
+    const struct cst_elf *elf = binary->elf;
+    const GElf_Shdr everywhere = { .sh_size = UINT64_MAX };
+    uint64_t symbols, names;
+    GElf_Sym entry;
+
+    if (!cst_elf_offset_of(elf, dynamic_value(elf->handle, DT_SYMTAB), &symbols) ||
+        !cst_elf_offset_of(elf, dynamic_value(elf->handle, DT_STRTAB), &names) || !symbols ||
+        names <= symbols)
+        return;
+
+    Elf_Data *data =
+        elf_getdata_rawchunk(elf->handle, (int64_t)symbols, names - symbols, ELF_T_SYM);
+    uint64_t size = CST_MIN(dynamic_value(elf->handle, DT_STRSZ), elf->bytes.size - names);
+    const char *text = (const char *)elf->bytes.at + names;
+
+    for (int i = 1; size && !text[size - 1] && data && gelf_getsym(data, i, &entry); i++)
+        if (entry.st_name && entry.st_name < size && entry.st_size &&
+            cst_binary_code(binary, entry.st_value).size)
+            add_elf_symbol(table, binary, &entry, text + entry.st_name, &everywhere);
+}
+
 void cst_read_elf_symbols(struct cst_symbol_table *table, const struct cst_binary *binary)
 {
     bool by_debug_file = binary->debug && binary->elf->type != ET_REL &&
                          read_section(table, binary, binary->debug->handle, SHT_SYMTAB);
 
-    if (!by_debug_file && !read_section(table, binary, binary->elf->handle, SHT_SYMTAB))
-        read_section(table, binary, binary->elf->handle, SHT_DYNSYM);
+    if (!by_debug_file && !read_section(table, binary, binary->elf->handle, SHT_SYMTAB) &&
+        !read_section(table, binary, binary->elf->handle, SHT_DYNSYM))
+        read_without_sections(table, binary);
     cst_read_stubs(table, binary);
     settle(table);
-    CST_SORT(table->marks, marks_by_address);
 }
 
 void cst_read_listed_symbols(struct cst_symbol_table *table, const struct cst_recording *rec)
@@ -238,8 +281,12 @@ struct cst_symbol *cst_symbol_at(const struct cst_symbol_table *table, uint64_t 
     return place ? &table->symbols.at[place - 1] : NULL;
 }
 
-char cst_content_at(const struct cst_symbol_table *table, uint64_t address)
+char cst_content_at(struct cst_symbol_table *table, uint64_t address)
 {
+    if (!table->marks_sorted)
+        CST_SORT(table->marks, marks_by_address);
+    table->marks_sorted = true;
+
     size_t place = CST_COUNT_LEADING(table->marks.count, i, table->marks.at[i].address <= address);
 
     return (char)(place ? table->marks.at[place - 1].kind : 0);

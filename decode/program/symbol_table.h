@@ -26,6 +26,7 @@ struct cst_content_mark {
 struct cst_symbol_table {
     CST_LIST(struct cst_symbol) symbols;
     CST_LIST(struct cst_content_mark) marks;
+    bool marks_sorted; /* on first use: a kernel has more of them than of functions */
 };
 
 /* The names are borrowed from the binary or the recording. */
@@ -41,6 +42,6 @@ void cst_symbol_table_free(struct cst_symbol_table *table);
 struct cst_symbol *cst_symbol_at(const struct cst_symbol_table *table, uint64_t address);
 
 /* The kind of the mark in force, or 0. */
-char cst_content_at(const struct cst_symbol_table *table, uint64_t address);
+char cst_content_at(struct cst_symbol_table *table, uint64_t address);
 
 #endif

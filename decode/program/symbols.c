@@ -90,8 +90,7 @@ struct cst_binary *cst_binary_of(struct cst_symbols *symbols, const struct cst_i
     return known->binary;
 }
 
-static const struct cst_symbol_table *table_of(struct cst_symbols *symbols,
-                                               const struct cst_image *image)
+static struct cst_symbol_table *table_of(struct cst_symbols *symbols, const struct cst_image *image)
 {
     struct image *known = &symbols->images[image->index];
 

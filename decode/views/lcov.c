@@ -37,6 +37,7 @@ struct survey {
     CST_LIST(const char *) paths; /* by file ID */
     struct cst_line_counts lines;
     const struct cst_scope *entered; /* the last function whose first row came */
+    size_t entered_fact;
 };
 
 static const char *keep_printable(struct facts *facts, const char *text)
@@ -71,7 +72,8 @@ static void add_line(void *survey, struct cst_line line, uint64_t count)
     add_fact(survey, LINE, line)->count = count;
 }
 
-static void add_branches(struct survey *survey, const struct cst_line_row *row)
+static void add_branches(struct survey *survey, const struct cst_line_row *row,
+                         const struct cst_scope *function)
 {
     struct cst_bytes code = cst_binary_code(survey->binary, row->start);
     enum cst_isa isa = survey->spots.at->isa;
@@ -93,6 +95,12 @@ static void add_branches(struct survey *survey, const struct cst_line_row *row)
             fact->place = row->start + at;
             fact->count = spot ? spot->count : 0;
             fact->taken = spot ? spot->taken : 0;
+            if (waypoint.ending == CST_ENDS_JUMP && function && function == survey->entered &&
+                waypoint.target == function->entry) { /* a loop, not a call */
+                uint64_t *calls = &survey->facts->list.at[survey->entered_fact].count;
+
+                *calls -= CST_MIN(*calls ? *calls - 1 : 0, fact->taken);
+            }
         }
     }
 }
@@ -114,9 +122,10 @@ static void add_row(void *user, const struct cst_line_row *row, const struct cst
         counted.line = function->declared;
         counted.statement = true;
         survey->entered = function;
+        survey->entered_fact = survey->facts->list.count - 1;
     }
     cst_line_counts_add(&survey->lines, &counted, scope, count);
-    add_branches(survey, row);
+    add_branches(survey, row, function);
 }
 
 static int by_position(const void *a, const void *b)

@@ -418,6 +418,9 @@ int cst_view_list(struct cst_job *job, struct cst_error *err)
     while (!job->out->failure && (more = cst_flow_next(input->flow, &batch, err)) > 0)
         list_batch(&listing, &batch);
     finish(&listing, input->recording->sources.count);
+    if (!more && listing.texts.sought_line && !listing.texts.found_line)
+        cst_say("no source lines: none of this code has DWARF; build it with -g, or give its debug "
+                "file with --elf or --symfs");
     if (!more && cst_flow_is_unordered(input->flow))
         say_no_order(&listing);
     if (!more && listing.annotated)

@@ -52,6 +52,15 @@ static void add_line_name(struct cst_block_texts *texts, struct cst_line line)
     filled_to(texts, cst_write_decimal(room(texts, 20), line.number));
 }
 
+static struct cst_line line_of(struct cst_block_texts *texts, const struct instruction *at)
+{
+    struct cst_line line = cst_line_at(texts->dwarf, at->block->mapping, at->address);
+
+    texts->sought_line = true;
+    texts->found_line |= line.file != NULL;
+    return line;
+}
+
 static void add_field(struct cst_block_texts *texts, enum cst_field field,
                       const struct instruction *at)
 {
@@ -80,7 +89,7 @@ static void add_field(struct cst_block_texts *texts, enum cst_field field,
         texts->draft.count += cst_disassemble(texts->disassembler, mapping, at->block->isa,
                                               at->bytes, at->address, text);
     } else {
-        struct cst_line line = cst_line_at(texts->dwarf, mapping, at->address);
+        struct cst_line line = line_of(texts, at);
 
         if (line.file)
             add_line_name(texts, line);
@@ -167,9 +176,7 @@ static void draft_block(struct cst_block_texts *texts, const struct cst_block *b
 
     texts->draft.count = 0;
     for (unsigned i = 0; i < block->count; i++) {
-        struct cst_line line = texts->with_source
-                                   ? cst_line_at(texts->dwarf, block->mapping, at.address)
-                                   : (struct cst_line){ 0 };
+        struct cst_line line = texts->with_source ? line_of(texts, &at) : (struct cst_line){ 0 };
         unsigned size = cst_instruction_size(block->isa, at.bytes);
 
         if (line.file && !cst_same_line(line, text->last)) {

@@ -46,6 +46,7 @@ struct cst_block_texts {
 
     CST_LIST(struct cst_block_text *) by_id;
     size_t bytes;
+    bool sought_line, found_line;
     struct cst_disassembler *disassembler;
     struct cst_dwarf *dwarf;
     CST_LIST(char) draft;

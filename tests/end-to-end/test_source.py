@@ -80,6 +80,21 @@ def test_plt_stubs_have_names(tmp_path, tools, flags):
                      decode("annotate", *entering(program, "main", tools), "main").stdout)
 
 
+def test_a_library_without_section_headers_keeps_its_exported_names(tmp_path):
+    program = build(tmp_path, "-rdynamic")
+    arguments = entering(program, "twice")
+    content = program.read_bytes()
+    program.write_bytes(content[:40] + bytes(8) + content[48:60] + bytes(4) + content[64:])
+    assert first(arguments, "sym") == "twice+0x0"
+
+
+def test_a_loop_at_a_functions_start_is_not_counted_as_calls(tmp_path):
+    (tmp_path / "a.c").write_text("void spin(volatile int *p) { while (*p); }\nint main() {}\n")
+    program = build(tmp_path, source=tmp_path / "a.c")
+    TextTrace(f"[trace]\nstart {address_of(program, 'spin')} el0\natom EEEN\n", tmp_path)
+    assert "FNDA:1,spin\n" in decode("export", "--to", "lcov", tmp_path, "--elf", program).stdout
+
+
 def test_cplusplus_names_are_demangled(tmp_path):
     source = tmp_path / "shape.cc"
     source.write_text("namespace geo { int area(int a, long b) { return a * b; } }\nint main() {}")
@@ -117,6 +132,7 @@ def test_the_debug_file_of_another_build_is_not_used(tmp_path, build_id):
     run(A64 + "objcopy", "--strip-all", f"--add-gnu-debuglink={debug}", program)
     shutil.copy(other, debug)
     assert re.fullmatch(r"program\+0x\w+ -", first(arguments, "sym,src"))
+    assert "no source lines" in decode(*arguments, "-S").stderr
     assert "-g" in decode("export", "--to", "lcov", *arguments, status=1).stderr
 
 
