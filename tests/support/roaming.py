@@ -40,9 +40,9 @@ roam() {
 """
 
 
-def job(name, runs, machine):
+def job(name, runs, machine, more=""):
     script = SCRIPT + "".join(f"roam {n} {SETTINGS[n % len(SETTINGS)]}\n" for n in range(runs))
-    return board.Job(name, script, files=FILES, machine=machine, timeout=60 + 10 * runs)
+    return board.Job(name, script + more, files=FILES, machine=machine, timeout=60 + 10 * runs)
 
 
 @functools.cache

@@ -1,0 +1,28 @@
+# make fuzz [FUZZ_SECONDS=600] [FUZZ_TARGETS='perf trace']
+# Runs each libFuzzer target of tests/fuzz for that long, under ASan and UBSan. Its inputs collect
+# in build/fuzz/corpus. One that fails is left in build/fuzz: give it to build/fuzz/bin/fuzz_TARGET.
+FUZZ_SECONDS ?= 600
+FUZZ_TARGETS ?= $(patsubst tests/fuzz/fuzz_%.c,%,$(wildcard tests/fuzz/fuzz_*.c))
+
+.PHONY: fuzz fuzz-seeds fuzz-programs
+fuzz:
+	@tools/packages install build cross-arm64 fuzz
+	@$(MAKE) -s $(JOBS) BUILD=build/fuzz CC=clang \
+	    CFLAGS='-O1 -g $(SANITIZERS) -fsanitize=fuzzer-no-link' fuzz-programs
+	@$(MAKE) -s -k $(FUZZ_TARGETS:%=fuzz/%)
+
+fuzz-programs: $(FUZZ_TARGETS:%=$(BUILD)/bin/fuzz_%)
+
+$(BUILD)/bin/fuzz_%: $(BUILD)/obj/tests/fuzz/fuzz_%.o $(BUILD)/obj/tests/fuzz/fuzzing.o \
+                     $(BUILD)/lib/decode.a $(SHARED_ARCHIVES)
+	@mkdir -p $(@D)
+	$(CC) -pthread $(CFLAGS) -fsanitize=fuzzer $(LDFLAGS) $^ $(DECODE_LIBS) -o $@
+
+fuzz-seeds:
+	tests/fuzz/make-seeds build/fuzz/corpus
+
+fuzz/%: fuzz-seeds
+	@build/fuzz/bin/fuzz_$* build/fuzz/corpus/$* -max_total_time=$(FUZZ_SECONDS) -timeout=20 \
+	    -artifact_prefix=build/fuzz/$*- 2> build/fuzz/$*.log \
+	    || { tail -n 60 build/fuzz/$*.log >&2; exit 1; }
+	@echo "$*: $$(tail -n 1 build/fuzz/$*.log)"

@@ -1,0 +1,103 @@
+"""Load addresses worked out from the trace. tests/bench/placement makes many more runs."""
+import re
+import shutil
+
+import pytest
+from support import board, roaming
+from support.hand_written import column, edit, problems
+from support.paths import assert_same_path
+from support.programs import decode_json, run
+
+RUNS = roaming.job("placement", len(roaming.SETTINGS), board.JUNO_HOSTILE, """
+configure 1
+trace twice tmc_etr0 1 env LD_PRELOAD=./libroam.so sh -c './roaming; ./roaming; :' > twice.maps
+cp /lib/modules/brd.ko .
+insmod brd.ko
+cat /proc/kallsyms > kallsyms
+configure 1 ns_exlevel_vinst=5
+trace module tmc_etr0 1 dd if=/dev/zero of=/dev/ram0 count=16 conv=fsync
+rmmod brd
+""")
+WITH_KERNEL = 1
+LINKED_AT = 0xffff800080000000
+
+
+def bases(*arguments, **options):
+    return [(image["file"].split("/")[-1], int(image["base"], 16))
+            for image in decode_json("info", *arguments, **options)["images"]]
+
+
+@pytest.mark.parametrize("number", range(len(roaming.SETTINGS)))
+def test_all_that_ran_is_placed_and_nothing_else(tmp_path, number):
+    outcome = roaming.judge(RUNS.result().folder, number, tmp_path / "snapshot")
+    assert outcome.wrong == []
+    # Where a library lands decides how little of it the trace shows.
+    assert len(outcome.right) >= 4 and len(outcome.missed) <= 1
+
+
+def test_other_builds_are_refused_even_with_no_rival(tmp_path):
+    work = RUNS.result().folder
+    snapshot = roaming.write_snapshot(work / "0", tmp_path / "snapshot")
+    options = [f"--elf={work / name}" for name in roaming.DECOYS]
+    assert bases(snapshot, *options, status=(1, 3)) == []
+    assert "other-build is not used" in problems(snapshot, *options, status=(1, 3))["not-placed"]
+
+
+def test_program_that_ran_twice_has_two_bases(tmp_path):
+    work = RUNS.result().folder
+    true = re.findall(r"^(\w+)-\S+ r-xp 0+ .*/roaming$", RUNS.result().text("twice.maps"), re.M)
+    found = bases(roaming.write_snapshot(work / "twice", tmp_path / "s"), "--elf", work / "roaming")
+    assert sorted(found) == sorted(("roaming", int(base, 16)) for base in true) and len(true) == 2
+
+
+def test_system_map_follows_the_kaslr_offset(tmp_path):
+    work, vmlinux = RUNS.result().folder, tmp_path / "vmlinux"
+    base = roaming.true_bases(work, WITH_KERNEL)[roaming.kernel_image().name]
+    run("aarch64-linux-gnu-gcc", "-nostdlib", "-static", "-x", "assembler", "-", "-o", vmlinux,
+        f"-Wl,-N,-Ttext={LINKED_AT:#x},-e,_text,--build-id=none",
+        input=f'.globl _text, _stext\n_text: .incbin "{roaming.kernel_image()}"\n'
+              "_stext = _text + 0x10000\n")
+    run("aarch64-linux-gnu-objcopy", "--strip-all", vmlinux)
+    rows = re.findall(r"^(\w+) (\w \S+)$", (work / "kallsyms").read_text(), re.M)
+    (tmp_path / "System.map").write_text("".join(
+        f"{int(address, 16) - base + LINKED_AT:x} {rest}\n" for address, rest in rows))
+    arguments = [roaming.write_snapshot(work / str(WITH_KERNEL), tmp_path / "s"), "-k", vmlinux,
+                 "--kallsyms", tmp_path / "System.map"]
+    [image] = decode_json("info", *arguments, status=(0, 3))["images"]
+    assert int(image["base"], 16) == base != LINKED_AT
+    assert f"KASLR offset {base - LINKED_AT:#x}" in image["evidence"]
+    rows = decode_json("profile", *arguments, status=(0, 3))["rows"]
+    assert "__arm64_sys_execve" in [row["name"] for row in rows]
+
+
+def test_module_is_linked_and_placed_by_kallsyms(tmp_path):
+    result = RUNS.result()
+    arguments = [roaming.write_snapshot(result.folder / "module", tmp_path / "s"),
+                 "--kallsyms", result.folder / "kallsyms", "--elf", result.folder / "brd.ko"]
+    listed = [int(address, 16) for address in column("addr", *arguments, status=(0, 3))]
+    ran = result.record("module/record").addresses(cpu=1, traced=True)
+    assert len(listed) > 100
+    assert_same_path(listed, [address for address in ran if min(listed) <= address <= max(listed)])
+
+
+@pytest.fixture
+def uname(corpus, tmp_path):
+    folder = shutil.copytree(corpus / "snapshots/juno-uname-002", tmp_path / "uname",
+                             copy_function=shutil.copyfile)
+    folder.chmod(0o700)
+    return folder
+
+
+def test_real_trace_finds_its_loader(uname):
+    """Only the loader runs in this trace."""
+    for file in uname.glob("cpu_*.ini"):
+        edit(file, "[dump", "[nothing")
+    files = "uname.bin", "libc-2.21.bin", "ld-2.21.bin", "vdso.bin"
+    options = [f"--elf={uname / file}" for file in files]
+    assert bases(uname, *options) == [("ld-2.21.bin", 0x7f8e58f000)]
+    assert decode_json("info", uname, *options)["instructions"] == 31566
+
+
+def test_real_trace_finds_its_libc(corpus, uname):
+    assert ("libc-2.21.bin", 0x7f87349000) in bases(corpus / "snapshots/juno-uname-001", "--elf",
+                                                    uname / "libc-2.21.bin")

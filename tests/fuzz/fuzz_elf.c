@@ -1,0 +1,39 @@
+/* Snapshots bring ELF files with them. */
+#include <elf.h>
+#include <unistd.h>
+
+#include "decode/program/module_code.h"
+#include "decode/program/symbols.h"
+#include "tests/fuzz/fuzzing.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    const char *path = fuzz_file(data, size);
+    struct cst_error err;
+    struct cst_elf *elf = cst_elf_open(path, &err);
+
+    if (!elf)
+        return 0;
+
+    struct cst_recording *rec = cst_recording_new("/nonexistent", "raw");
+    struct cst_image *image = cst_add_image(rec, "image", path);
+    struct cst_table index = { 0 };
+
+    free(cst_elf_functions(elf).list.at);
+    if (elf->type != ET_REL)
+        cst_elf_map(elf, cst_elf_bias_for(elf, 0x400000), rec->supplied, image);
+    else
+        cst_link_module(rec, &index, elf, 0x400000, rec->supplied, image, &err);
+
+    struct cst_symbols *symbols = cst_symbols_open(rec);
+
+    CST_EACH (mapping, rec->supplied->mappings)
+        cst_function_at(symbols, mapping, mapping->start, NULL);
+    cst_symbols_close(symbols);
+    if (strcmp(image->path, path) != 0)
+        close((int)strtol(basename(image->path), NULL, 10)); /* the module's linked copy */
+    cst_table_free(&index);
+    cst_recording_free(rec);
+    cst_elf_close(elf);
+    return 0;
+}

@@ -1,0 +1,45 @@
+/* Frames and the follower. The input is two bytes of settings, code for 0x400000, and trace. */
+#include "tests/fuzz/fuzzing.h"
+
+enum {
+    SETTINGS_SIZE = 2,
+    CODE_SIZE = 128,
+    HEAD_SIZE = SETTINGS_SIZE + CODE_SIZE,
+    CODE_ADDRESS = 0x400000,
+};
+
+static void add_source(struct cst_recording *rec, uint8_t id, const uint8_t *settings)
+{
+    struct cst_source *source =
+        cst_add_source(rec, "etm", settings[0] & 4 ? CST_ETE : CST_ETMV4, rec->buffers.at[0]);
+
+    source->cpu = (int)source->index;
+    source->regs[CST_TRCTRACEIDR] = source->trace_id = id;
+    /* Branch broadcast, cycle counts, context IDs and VMIDs; timestamps and the return stack. */
+    source->regs[CST_TRCCONFIGR] = (settings[1] & 0xd8U) | (settings[1] & 3U) << 11;
+    source->regs[CST_TRCIDR0] = 0x28000ea1 | (settings[1] & 4 ? 3U << 15 : 0); /* Q elements */
+    source->regs[CST_TRCIDR1] = 0x4100f403;
+    source->regs[CST_TRCIDR2] = 0x488;
+    source->regs[CST_TRCIDR8] = settings[1] & 0x20 ? 16 : 0; /* speculation */
+    source->regs[CST_TRCDEVARCH] = 0x47705a13;
+    source->tid_carrier = CST_TID_IN_CONTEXT_ID;
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    if (size < HEAD_SIZE)
+        return 0;
+
+    const char *path = fuzz_file(data, size);
+    struct cst_recording *rec = cst_recording_new(path, "raw");
+    struct cst_buffer *buffer = cst_add_buffer(rec, "sink", data[0] & 3);
+
+    cst_add_segment(rec, buffer, path, HEAD_SIZE, size - HEAD_SIZE);
+    add_source(rec, 0x10, data);
+    if (buffer->framing != CST_FRAMING_NONE)
+        add_source(rec, 0x12, data);
+    cst_add_mapping(rec->supplied, cst_add_image(rec, "code", path), CODE_ADDRESS,
+                    CODE_ADDRESS + CODE_SIZE, SETTINGS_SIZE);
+    fuzz_decode(rec, data[0] & 8 ? 512 : 0, data[0] & 16);
+    return 0;
+}
