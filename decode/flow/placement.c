@@ -265,6 +265,7 @@ int cst_place_code(struct cst_recording *rec, const struct cst_supplies *supplie
 
     if (result == 0 && offers.list.count && (result = search_bases(&search, true, err)) == 0)
         apply(rec, &search);
+    cst_attach_debug_files(rec, &offers);
     free_search(&search);
     cst_offers_free(&offers);
     return result;

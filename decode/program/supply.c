@@ -340,11 +340,10 @@ static int settle(struct supplying *state, struct cst_offer *offer, const struct
         matches = match_offer(state, offer, true, &refused);
     if (matches || refused)
         return matches < 0 ? -1 : offer->is_dump && elf->has_code && elf->type != ET_REL;
-    if (!elf->has_code && !(offer->is_kernel && cst_kernel_image(state->rec)))
-        return cst_fail(state->err,
-                        "%s holds no code; if it is a debug file, first give the program "
-                        "itself as FILE@BASE, or put it beside the program",
-                        offer->path);
+    if (!elf->has_code && !(offer->is_kernel && cst_kernel_image(state->rec))) {
+        offer->hint_bias = argument->has_address ? cst_elf_bias_for(elf, argument->address) : 0;
+        return 1;
+    }
     if (elf->type == ET_REL)
         return offer_module(state, offer, argument);
     if (argument->has_address) {
@@ -365,8 +364,10 @@ static int add_offer(struct supplying *state, struct cst_offer *offer,
 {
     int result = settle(state, offer, argument);
 
-    if (result > 0)
+    if (result > 0 && offer->elf->has_code)
         CST_APPEND(state->unplaced->list, *offer);
+    else if (result > 0)
+        CST_APPEND(state->unplaced->debug_files, *offer);
     else
         cst_elf_close(offer->elf);
     return result < 0 ? -1 : 0;
@@ -489,8 +490,44 @@ void cst_place_offer(struct cst_recording *rec, struct cst_offer *offer, uint64_
     }
 }
 
+/* By build ID, or for raw memory by its address. */
+static bool describe(struct cst_recording *rec, const struct cst_mapping *mapping,
+                     const struct cst_offer *offer)
+{
+    struct cst_image *image = mapping->image;
+    const struct cst_elf *elf = offer->elf;
+    uint64_t entry = elf->entry + offer->hint_bias;
+
+    learn_build_id(rec, image);
+    if (image->build_id ? !elf->build_id || !cst_same_build_id(elf->build_id, image->build_id)
+                        : entry < mapping->start || entry >= mapping->end)
+        return false;
+    image->elf_path = cst_keep(rec, offer->path);
+    image->elf_bias = image->build_id ? bias_in(mapping, elf) : offer->hint_bias;
+    return true;
+}
+
+void cst_attach_debug_files(struct cst_recording *rec, const struct cst_offers *offers)
+{
+    CST_EACH (offer, offers->debug_files) {
+        bool used = false;
+
+        CST_EACH (space, rec->spaces)
+            CST_EACH (mapping, (*space)->mappings)
+                used |= !mapping->image->elf_path && describe(rec, mapping, offer);
+        if (!used)
+            cst_add_problem(rec, CST_PROBLEM_NOT_PLACED,
+                            "%s is not used: it holds no code, and describes none that is at hand; "
+                            "give the program itself too",
+                            offer->path);
+    }
+}
+
 void cst_offers_free(struct cst_offers *offers)
 {
+    CST_EACH (offer, offers->debug_files)
+        cst_elf_close(offer->elf);
+    free(offers->debug_files.at);
     CST_EACH (offer, offers->list)
         cst_elf_close(offer->elf);
     free(offers->list.at);

@@ -27,6 +27,7 @@ struct cst_offer {
 
 struct cst_offers {
     CST_LIST(struct cst_offer) list;
+    CST_LIST(struct cst_offer) debug_files; /* with no code: they wait for what they describe */
 };
 
 /*
@@ -39,6 +40,9 @@ int cst_supply(struct cst_recording *rec, const struct cst_supplies *supplies,
 /* Maps the file for all threads and cores. `evidence` is NULL if the address was given. */
 void cst_place_offer(struct cst_recording *rec, struct cst_offer *offer, uint64_t bias,
                      const char *evidence);
+
+/* Call it once all code is placed. */
+void cst_attach_debug_files(struct cst_recording *rec, const struct cst_offers *offers);
 
 void cst_offers_free(struct cst_offers *offers);
 

@@ -1,4 +1,6 @@
 /* export --to snapshot: any input, with the code found for it, as a self-contained snapshot. */
+#include <signal.h>
+
 #include "common/staging.h"
 #include "decode/views/views.h"
 #include "snapshot/directory.h"
@@ -42,6 +44,18 @@ static void report(const struct cst_recording *rec, const char *output, const ch
             at_hand < rec->images.count ? " (--symfs, --elf and -k supply the others)" : "");
 }
 
+static int write_whole(const struct cst_recording *rec, const char *output, char **kept,
+                       struct cst_error *err)
+{
+    struct cst_staging *staging = cst_staging_begin(output, CST_SNAPSHOT_ROOT, err);
+
+    if (staging && check_target(rec, staging->target, err) == 0 &&
+        cst_snapshot_write(rec, staging->path, err) == 0)
+        return cst_staging_commit(staging, kept, err);
+    cst_staging_abandon(staging);
+    return -1;
+}
+
 int cst_export_snapshot(struct cst_job *job, struct cst_error *err)
 {
     const char *output = job->request->output;
@@ -56,15 +70,21 @@ int cst_export_snapshot(struct cst_job *job, struct cst_error *err)
     if (!input || cst_snapshot_check_contained(input->recording, err) < 0)
         return -1;
 
-    struct cst_staging *staging = cst_staging_begin(output, CST_SNAPSHOT_ROOT, err);
-    char *kept;
+    sigset_t stopping, before;
+    char *kept = NULL;
 
-    if (!staging || check_target(input->recording, staging->target, err) < 0 ||
-        cst_snapshot_write(input->recording, staging->path, err) < 0) {
-        cst_staging_abandon(staging);
-        return -1;
-    }
-    if (cst_staging_commit(staging, &kept, err) < 0)
+    /* A signal waits until the directory is whole or gone. */
+    sigemptyset(&stopping);
+    sigaddset(&stopping, SIGINT);
+    sigaddset(&stopping, SIGTERM);
+    sigaddset(&stopping, SIGHUP);
+    sigaddset(&stopping, SIGXFSZ);
+    pthread_sigmask(SIG_BLOCK, &stopping, &before);
+
+    int result = write_whole(input->recording, output, &kept, err);
+
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    if (result < 0)
         return -1;
     report(input->recording, output, kept);
     free(kept);

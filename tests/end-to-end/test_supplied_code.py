@@ -136,3 +136,17 @@ def test_file_for_another_machine_is_never_used(bare, tmp_path):
 ])
 def test_bad_argument(snapshot, option, value, message):
     assert message in decode(".", option, value, cwd=snapshot, status=1).stderr
+
+
+def test_debug_file_describes_a_stripped_program_or_a_dump(snapshot, tmp_path):
+    program, debug = fixed(tmp_path / "a"), tmp_path / "symbols"
+    run("aarch64-linux-gnu-objcopy", "--only-keep-debug", program, debug)
+    run("aarch64-linux-gnu-strip", program)
+    assert column("sym", snapshot, "--elf", debug, "--elf", program)[1] == "spin+0x4"
+    assert column("sym", snapshot, "--elf", debug)[1] == "spin+0x4"
+    assert "holds no code" in problems(snapshot, "--elf", f"{debug}@0x800000")["not-placed"]
+
+
+def test_of_two_programs_for_one_address_neither_is_taken_on_a_tie(bare, tmp_path):
+    first, second = fixed(tmp_path / "a"), fixed(tmp_path / "b", body="b spin", build_id="ff" * 8)
+    assert "fits no worse" in problems(bare, "--elf", first, "--elf", second, status=1)["not-placed"]
