@@ -1,0 +1,199 @@
+#include "capture/describe.h"
+
+#include <elf.h>
+#include <inttypes.h>
+
+#include "capture/anonymous.h"
+#include "capture/clock.h"
+#include "capture/kernel.h"
+#include "snapshot/elf.h"
+
+enum {
+    CONFIG_CONTEXT_ID = 1 << 6,
+    CONFIG_VMID = 1 << 7,
+    CONFIG_VMID_IS_CONTEXT_ID = 1 << 15,
+    IDR2_VMID_ALWAYS_CONTEXT_ID = 1 << 30,
+};
+
+static int add_dump(struct cst_recording *rec, const struct cst_extra_code *code,
+                    struct cst_error *err)
+{
+    struct cst_bytes bytes;
+
+    if (cst_file_map(code->path, &bytes, err) < 0)
+        return -1;
+
+    uint64_t end = code->address + bytes.size;
+
+    cst_file_unmap(&bytes);
+    if (end <= code->address)
+        return cst_fail(err, "%s is empty, or does not fit at that address", code->path);
+    cst_add_mapping(rec->kernel, cst_add_image(rec, code->path, code->path), code->address, end, 0);
+    return 0;
+}
+
+static int add_elf(struct cst_recording *rec, const struct cst_extra_code *code,
+                   struct cst_error *err)
+{
+    struct cst_elf *elf = cst_elf_open(code->path, err);
+    int result = 0;
+
+    if (!elf)
+        return -1;
+    if (!elf->is_arm || !elf->has_code) {
+        result = cst_fail(err, "%s holds no Arm code", code->path);
+    } else if (!code->has_address && elf->type != ET_EXEC && !elf->base) {
+        result = cst_fail(err, "%s can be loaded anywhere; say where, as in %s@0x80000000",
+                          code->path, code->path);
+    } else {
+        struct cst_image *image = cst_add_image(rec, code->path, code->path);
+
+        image->build_id = cst_keep(rec, elf->build_id);
+        cst_elf_map(elf, code->has_address ? cst_elf_bias_for(elf, code->address) : 0, rec->kernel,
+                    image);
+    }
+    cst_elf_close(elf);
+    return result;
+}
+
+int cst_add_extra_code(struct cst_recording *rec, const struct cst_request *request,
+                       struct cst_error *err)
+{
+    CST_EACH (code, request->extra_code)
+        if ((code->is_elf ? add_elf : add_dump)(rec, code, err) < 0)
+            return cst_wrap(err, code->is_elf ? "--elf" : "--dump");
+    return 0;
+}
+
+static enum cst_tid_carrier carrier_of(const struct cst_session *session,
+                                       const struct cst_route *route)
+{
+    uint32_t config = route->regs[CST_TRCCONFIGR];
+
+    if (!session->monitor)
+        return CST_TID_NOT_TRACED;
+    if (cst_set_has(&session->named_in_trace, route->source->cpu) && config & CONFIG_CONTEXT_ID)
+        return CST_TID_IN_CONTEXT_ID;
+    /* A kernel at EL2 writes CONTEXTIDR_EL2, which sysfs cannot ask for; it may be on anyway. */
+    if (session->topology->kernel_level == CST_KERNEL_AT_EL2 && config & CONFIG_VMID &&
+        (config & CONFIG_VMID_IS_CONTEXT_ID ||
+         route->regs[CST_TRCIDR2] & IDR2_VMID_ALWAYS_CONTEXT_ID) &&
+        !cst_in_pid_namespace())
+        return CST_TID_IN_VMID;
+    return CST_TID_NOT_TRACED;
+}
+
+static void add_trace(struct cst_recording *rec, const struct cst_session *session,
+                      const struct cst_sink *sink)
+{
+    struct cst_buffer *buffer = cst_add_buffer(rec, sink->device->name, CST_FRAMING_MEMORY);
+
+    CST_EACH (segment, sink->segments) {
+        struct cst_segment *copy = cst_add_segment(rec, buffer, segment->path, 0, 0);
+        const char *path = copy->path;
+
+        *copy = *segment;
+        copy->path = path;
+    }
+    CST_EACH (route, session->rig.routes.list) {
+        if (route->sink != sink->device || !route->started)
+            continue;
+
+        struct cst_source *source =
+            cst_add_source(rec, route->source->name, route->source->protocol, buffer);
+
+        memcpy(source->regs, route->regs, sizeof source->regs);
+        source->trace_id = route->trace_id;
+        source->cpu = route->source->cpu;
+        source->core_type = cst_keep(rec, route->source->core_type);
+        source->tid_carrier = carrier_of(session, route);
+    }
+}
+
+/* Takes over `text`, and leaves the fact out if that is NULL. */
+static void add_fact(struct cst_recording *rec, const char *name, char *text)
+{
+    if (text)
+        cst_add_fact(rec, name, text);
+    free(text);
+}
+
+static char *filter_words(const struct cst_request *request)
+{
+    char *words = NULL;
+
+    CST_EACH (filter, request->filters) {
+        cst_extend(&words, ", ", "%s %s", cst_filter_option(filter->role), filter->text);
+        if (filter->placed && (filter->symbol || filter->file))
+            cst_extend(&words, " ", "(%#" PRIx64 ")", filter->first);
+    }
+    if (request->strobe_window)
+        cst_extend(&words, ", ", "--strobe %u/%" PRIu64, request->strobe_window,
+                   (uint64_t)request->strobe_window * request->strobe_periods);
+    return words;
+}
+
+static char *untraced_words(const struct cst_rig *rig)
+{
+    char *words = NULL;
+
+    CST_EACH (note, rig->routes.notes.list)
+        cst_extend(&words, "; ", "%s", *note);
+    CST_EACH (route, rig->routes.list)
+        if (!route->started)
+            cst_extend(&words, "; ", "CPU %d is not traced: its trace unit does not start",
+                       route->source->cpu);
+    return words;
+}
+
+static void add_facts(struct cst_recording *rec, const struct cst_session *session)
+{
+    const struct cst_request *request = session->request;
+    struct cst_value release = cst_sysfs_text(request->root, "/proc/sys/kernel/osrelease");
+    char *command = NULL, date[32];
+    time_t now = time(NULL);
+    struct tm parts;
+
+    for (char **word = request->command; word && *word; word++)
+        cst_extend(&command, " ", "%s", *word);
+    if (session->topology->board)
+        cst_add_fact(rec, "board", session->topology->board->name);
+    if (release.present)
+        cst_add_fact(rec, "kernel", release.text);
+    if (gmtime_r(&now, &parts) && strftime(date, sizeof date, "%F %T UTC", &parts))
+        cst_add_fact(rec, "captured", date);
+    add_fact(rec, "command", command);
+    if (session->workload.pid)
+        add_fact(rec, "process", cst_format("%d", session->workload.pid));
+    if (session->outcome)
+        cst_add_fact(rec, "exit status", session->outcome);
+    add_fact(rec, "filters", filter_words(request));
+    if (cst_request_count(request, CST_FILTER_STOP_ON))
+        cst_add_fact(rec, "stop-on method", cst_trigger_description(&session->rig.plan.trigger));
+    cst_add_fact(rec, "ended by", session->ending ? session->ending : "SIGUSR1");
+    add_fact(rec, "notes", untraced_words(&session->rig));
+}
+
+struct cst_recording *cst_describe(struct cst_session *session, const char *dir)
+{
+    const struct cst_request *request = session->request;
+    struct cst_recording *rec = cst_recording_new(dir, "snapshot");
+    struct cst_error err;
+
+    rec->lossless = request->lossless;
+    CST_EACH (sink, session->rig.sinks)
+        if (sink->segments.count)
+            add_trace(rec, session, sink);
+    add_facts(rec, session);
+    if (session->monitor) {
+        cst_anonymous_refresh(&session->history, 0, true);
+        cst_history_build(&session->history, &session->workload, rec, dir);
+        cst_clock_tie(rec, &session->clock);
+    }
+    /* While the monitor is open: closing its events patches the kernel's text. */
+    if (request->levels & CST_LEVELS_WITH_KERNEL && !request->stm_only)
+        cst_kernel_collect(rec, request->root, session->modules, dir);
+    if (cst_add_extra_code(rec, request, &err) < 0)
+        cst_add_problem(rec, CST_PROBLEM_MISSING_FILE, "%s", err.message);
+    return rec;
+}

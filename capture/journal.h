@@ -1,0 +1,25 @@
+/* The lock that keeps captures apart, and the undo list that outlives a capture that is killed. */
+#ifndef CST_CAPTURE_JOURNAL_H
+#define CST_CAPTURE_JOURNAL_H
+
+#include "capture/plan.h"
+
+#define CST_STATE_DIRECTORY "/run/cs-capture"
+
+/* Returns a descriptor that holds the lock until it is closed, or -1. */
+int cst_journal_lock(const char *root, struct cst_error *err);
+
+/* The rest need the lock. `scratch` is where the capture's trace is put, for cst_journal_replay. */
+int cst_journal_save(const char *root, const struct cst_steps *undo, const char *scratch,
+                     struct cst_error *err);
+
+/* Runs every step even if some fail. Unless one does, the saved list is then dropped. */
+int cst_journal_undo(const char *root, const struct cst_steps *undo, struct cst_error *err);
+
+/* Undoes a run that was killed, and says so. Returns 1 if there was one, 0 if not, or -1. */
+int cst_journal_replay(const char *root, struct cst_error *err);
+
+/* Runs a step that keeps no node open. Returns 0, or -1 and errno. */
+int cst_step_run(const char *root, const struct cst_step *step);
+
+#endif

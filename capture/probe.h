@@ -1,0 +1,16 @@
+/* A glance at captured trace, enough to check the capture by. Decoding is cs-decode's job. */
+#ifndef CST_CAPTURE_PROBE_H
+#define CST_CAPTURE_PROBE_H
+
+#include "common/text.h"
+#include "snapshot/recording.h"
+
+struct cst_probe {
+    struct cst_set ids;            /* the trace IDs that carry data */
+    CST_LIST(uint64_t) timestamps; /* ETMv4's first after each sync point; the caller frees them */
+};
+
+/* Looks at the first and the last 32 KiB. What cannot be read gives nothing. */
+struct cst_probe cst_probe_segment(const struct cst_segment *segment);
+
+#endif

@@ -1,0 +1,44 @@
+/* One capture, from its plan to its snapshot. */
+#ifndef CST_CAPTURE_SESSION_H
+#define CST_CAPTURE_SESSION_H
+
+#include "capture/history.h"
+#include "capture/monitor.h"
+#include "capture/rig.h"
+#include "common/staging.h"
+
+struct cst_session {
+    struct cst_request *request;
+    const struct cst_topology *topology;
+    struct cst_rig rig;
+    struct cst_staging *staging;
+
+    /* There is no monitor under --root, since the processes are not the board's. */
+    struct cst_monitor *monitor;
+    struct cst_history history;
+    struct cst_workload workload;
+    struct cst_set named_in_trace; /* CPUs whose context ID is the thread's ID */
+    struct cst_clock clock;
+    char *modules; /* as they were at the start */
+
+    int signals;
+    pid_t held;         /* the process whose stop is being dealt with */
+    bool filters_moved; /* since the trace units were programmed */
+    bool triggered;
+    const char *ending; /* why the capture is over; NULL until it is */
+    char *outcome;      /* how the workload ended, or NULL */
+};
+
+/* Says what it does and what goes wrong, and returns the exit status. */
+enum cst_exit cst_capture(struct cst_request *request, const struct cst_topology *topology);
+
+/* Takes in the side-band records that have come. */
+void cst_session_pump(struct cst_session *session);
+
+/* For capture/tracees.h. */
+void cst_session_notice(void *context, pid_t pid, enum cst_stop stop, int detail);
+
+/* Runs until session->ending is set. It then drains the sinks. */
+int cst_session_watch(struct cst_session *session, struct cst_error *err);
+
+#endif
