@@ -95,7 +95,7 @@ struct cst_unit *cst_unit_open(struct cst_dwarf_file *file, const Dwarf_Die *die
     return unit;
 }
 
-void cst_unit_close(struct cst_unit *unit)
+void cst_unit_forget(struct cst_unit *unit)
 {
     CST_EACH (scope, unit->scopes) {
         free((char *)(*scope)->name);
@@ -103,8 +103,18 @@ void cst_unit_close(struct cst_unit *unit)
     }
     free(unit->scopes.at);
     free(unit->scope_spans.list.at);
-    free(unit->code.list.at);
     free(unit->rows.at);
+    *unit = (struct cst_unit){ .file = unit->file,
+                               .die = unit->die,
+                               .code = unit->code,
+                               .starts_at_zero = unit->starts_at_zero,
+                               .discarded_size = unit->discarded_size };
+}
+
+void cst_unit_close(struct cst_unit *unit)
+{
+    cst_unit_forget(unit);
+    free(unit->code.list.at);
     free(unit);
 }
 

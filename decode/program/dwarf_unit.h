@@ -49,6 +49,9 @@ const struct cst_unit_span *cst_span_at(const struct cst_unit_spans *spans, uint
 struct cst_unit *cst_unit_open(struct cst_dwarf_file *file, const Dwarf_Die *die);
 void cst_unit_close(struct cst_unit *unit);
 
+/* Frees its rows and scopes, which are read again if they are needed. */
+void cst_unit_forget(struct cst_unit *unit);
+
 /* Fills `rows`, in address order. */
 void cst_unit_read_rows(struct cst_unit *unit);
 

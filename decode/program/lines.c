@@ -207,22 +207,20 @@ char *cst_describe_line(struct cst_dwarf *dwarf, struct cst_line line,
     return text;
 }
 
-size_t cst_dwarf_visit(struct cst_dwarf *dwarf, const struct cst_image *image,
-                       cst_row_visitor *visit, void *user)
+void cst_dwarf_visit(struct cst_dwarf *dwarf, const struct cst_image *image, cst_row_visitor *visit,
+                     void (*end_unit)(void *user), void *user)
 {
     const struct image *known = image_of(dwarf, image);
-    size_t count = 0;
 
     CST_EACH (unit, known->units) {
         cst_unit_read_rows(*unit);
         CST_EACH (row, (*unit)->rows) {
             const struct cst_unit_span *span = cst_span_at(&known->spans, row->start);
 
-            if (span && span->owner == *unit) {
+            if (span && span->owner == *unit)
                 visit(user, row, cst_unit_scope_at(*unit, row->start));
-                count++;
-            }
         }
+        end_unit(user);
+        cst_unit_forget(*unit);
     }
-    return count;
 }

@@ -64,9 +64,12 @@ struct cst_line_row {
 typedef void cst_row_visitor(void *user, const struct cst_line_row *row,
                              const struct cst_scope *scope);
 
-/* Visits every row of an image, run or not. `scope` may be NULL. Returns the count of rows. */
-size_t cst_dwarf_visit(struct cst_dwarf *dwarf, const struct cst_image *image,
-                       cst_row_visitor *visit, void *user);
+/*
+ * Visits every row of an image, run or not; `scope` may be NULL. After each compilation unit it
+ * calls `end_unit` and, unlike elsewhere, frees that unit's scopes: a kernel has millions.
+ */
+void cst_dwarf_visit(struct cst_dwarf *dwarf, const struct cst_image *image, cst_row_visitor *visit,
+                     void (*end_unit)(void *user), void *user);
 
 /* The real function that `scope` is, or is inlined into. NULL stays NULL. */
 static inline const struct cst_scope *cst_outermost(const struct cst_scope *scope)

@@ -128,6 +128,14 @@ static void add_row(void *user, const struct cst_line_row *row, const struct cst
     add_branches(survey, row, function);
 }
 
+static void end_unit(void *user)
+{
+    struct survey *survey = user;
+
+    cst_line_counts_finish(&survey->lines, add_line, survey);
+    survey->entered = NULL;
+}
+
 static int by_position(const void *a, const void *b)
 {
     const struct fact *left = a, *right = b;
@@ -179,8 +187,7 @@ static int add_input(struct facts *facts, struct cst_job *job, size_t i, struct 
             !(survey.binary = cst_binary_of(input->symbols, *image)))
             continue;
         survey.identity = cst_keep(facts->texts, cst_binary_identity(survey.binary));
-        cst_dwarf_visit(dwarf, *image, add_row, &survey);
-        cst_line_counts_finish(&survey.lines, add_line, &survey);
+        cst_dwarf_visit(dwarf, *image, add_row, end_unit, &survey);
         free(survey.paths.at);
     }
     sum_equal_facts(facts);

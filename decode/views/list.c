@@ -23,6 +23,7 @@ struct lane {
     bool timed, counted;   /* `ticks` and `cycles` are known */
     bool stamped, tallied; /* and nothing has happened since they were given */
     bool begun;            /* trace that is off before this is only where the trace starts */
+    bool resumed;          /* a gap or another context came after the last timestamp */
     bool stepped_back;     /* the last timestamp was lower than `ticks` */
     struct cst_blind_stretch stretch;
 };
@@ -41,6 +42,7 @@ struct listing {
     const struct cst_source *last_core;
     bool annotated, said_no_order, after_instruction;
     uint64_t unshown_cycles;
+    uint64_t latest;      /* the highest timestamp of any source */
     struct cst_line line; /* the source line on show */
     struct snippet endings[CST_OUTCOME_KINDS][2];
     struct snippet columns[CST_FIELD_COUNT + 1]; /* the varying fields from each column on */
@@ -83,6 +85,14 @@ static char *write_id(char *at, int64_t id)
     return id < 0 ? stpcpy(at, "-") : cst_write_decimal(at, (uint64_t)id);
 }
 
+/* Trace that resumes is merged by its next timestamp, so its last one may have been overtaken. */
+static bool has_time(const struct listing *listing)
+{
+    const struct lane *lane = listing->lane;
+
+    return lane->timed && !(lane->resumed && lane->ticks < listing->latest);
+}
+
 /* "~" marks a time or a count that is not this instruction's, but the last before it. */
 static char *write_varying(const struct listing *listing, char *at, enum cst_field field)
 {
@@ -98,9 +108,9 @@ static char *write_varying(const struct listing *listing, char *at, enum cst_fie
     case CST_FIELD_COMM:
         return mempcpy(at, lane->name, strnlen(lane->name, LONGEST_NAME));
     case CST_FIELD_TIME:
-        return lane->timed ? write_time(stpcpy(at, lane->stamped ? "" : "~"),
-                                        &listing->notes.rec->clock, lane->ticks)
-                           : stpcpy(at, "-");
+        return has_time(listing) ? write_time(stpcpy(at, lane->stamped ? "" : "~"),
+                                              &listing->notes.rec->clock, lane->ticks)
+                                 : stpcpy(at, "-");
     default:
         return lane->counted ? cst_write_decimal(stpcpy(at, lane->tallied ? "" : "~"), lane->cycles)
                              : stpcpy(at, "-");
@@ -262,6 +272,8 @@ static void list_time(struct listing *listing, uint64_t ticks)
     lane->timed = listing->columns_stale = true;
     lane->stepped_back = back;
     lane->stamped = !back;
+    lane->resumed &= back;
+    listing->latest = CST_MAX(listing->latest, ticks);
     lane->ticks = CST_MAX(lane->ticks, ticks);
     if (!listing->annotated || !news)
         return;
@@ -294,6 +306,8 @@ static void list_other(struct listing *listing, const struct cst_event *event)
     bool is_gap = event->type == CST_EVENT_GAP;
 
     let_time_pass(listing);
+    lane->resumed |= is_gap;
+    listing->columns_stale = true;
     if (!listing->annotated || (is_gap && event->code == CST_GAP_TRACE_OFF && !lane->begun))
         return;
     lane->begun |= !is_gap || event->code < CST_GAP_TRACE_OFF;
@@ -329,6 +343,7 @@ static void enter(struct listing *listing, const struct cst_batch *batch)
     free(lane->name);
     lane->source = batch->source;
     lane->context = batch->context;
+    lane->resumed = true;
     lane->title = cst_context_title(batch->source, &batch->context);
     lane->name = cst_printable(thread && thread->name && *thread->name ? thread->name : "-");
     if (listing->heading == lane)

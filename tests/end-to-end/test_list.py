@@ -101,9 +101,8 @@ def test_every_form_lists_each_instruction_once(corpus, name):
     assert re.findall(r"^([0-9a-f]+)  ", decode(snapshot, status=(0, 3)).stdout, re.M) == addresses
     rows = [line.split() for line in lines_of(snapshot, "-F", "cpu,time,addr", status=(0, 3))]
     assert [row[2] for row in rows] == addresses
-    for cpu in {row[0] for row in rows}:
-        times = [float(row[1].lstrip("~")) for row in rows if row[0] == cpu and row[1] != "-"]
-        assert times == sorted(times)
+    times = [float(row[1].lstrip("~")) for row in rows if row[1] != "-"]
+    assert times == sorted(times)
 
 
 def test_cpus_without_timestamps_are_said_to_have_no_order(corpus):
