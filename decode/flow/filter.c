@@ -33,11 +33,6 @@ struct cst_filter {
     bool *was_taken; /* by source index: the verdict on its last instruction */
 };
 
-bool cst_tells_of_loss(const struct cst_event *event)
-{
-    return event->type == CST_EVENT_GAP && event->code >= CST_GAP_OVERFLOW;
-}
-
 static void enter(struct cst_observer *observer, const struct cst_stack *stack,
                   struct cst_frame *frame)
 {

@@ -10,9 +10,6 @@ struct cst_piece {
     bool of_chosen_thread;
 };
 
-/* Trace was lost or damaged there, whichever thread it belonged to. */
-bool cst_tells_of_loss(const struct cst_event *event);
-
 /* Moves the first `count` events of `rest` into a batch of their own. */
 static inline struct cst_batch cst_batch_take(struct cst_batch *rest, size_t count)
 {

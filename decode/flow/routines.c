@@ -100,7 +100,8 @@ static struct cst_routine *describe(struct cst_routines *routines, const struct 
 
     routine->function = function;
     routine->in_kernel = place->in_kernel;
-    routine->passes_on = function->stub || is_named(function, "dl_runtime_resolve*");
+    routine->passes_on = function->stub;
+    routine->binds_lazily = function->stub && !strcmp(function->name, "lazy-binding@plt");
     routine->saves_stack = is_named(function, "?(sig)setjmp");
     routine->switches_stack =
         is_named(function, "@(*longjmp*|Unwind_*|setcontext|swapcontext|libunwind*jumpto)");

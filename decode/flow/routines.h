@@ -13,6 +13,7 @@ struct cst_routine {
     const struct cst_function *function; /* NULL for the unknown routine */
     bool in_kernel;                      /* it lies in the upper half of the address space */
     bool passes_on;                      /* it only leads to the callee, as a PLT stub does */
+    bool binds_lazily;                   /* the stub that leads to the loader's resolver */
     bool saves_stack;                    /* setjmp */
     bool switches_stack;                 /* longjmp, and the like */
     bool starts_thread;                  /* clone */

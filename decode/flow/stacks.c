@@ -224,13 +224,6 @@ static void walk_exception(struct cst_stack *stack, const struct cst_batch *batc
                         event->mapping);
 }
 
-static bool loses_trace(const struct cst_event *gap)
-{
-    if (gap->code == CST_GAP_UNSYNCED)
-        return gap->number;
-    return gap->code != CST_GAP_BREAK || gap->channel & CST_GAP_LOST;
-}
-
 static void walk_gap(struct cst_stack *stack, const struct cst_batch *batch,
                      const struct cst_event *gap, bool selected)
 {
@@ -247,15 +240,12 @@ static void walk_gap(struct cst_stack *stack, const struct cst_batch *batch,
         stack->next = CST_NO_ADDRESS;
         account(stack, 0, selected);
         break;
-    case CST_GAP_TRACE_OFF:
-        stack->untraced = true;
-        return;
     case CST_GAP_NO_ADDRESS:
     case CST_GAP_PATHLESS:
         cst_stack_forget(stack);
         break;
     default:
-        if (!loses_trace(gap)) {
+        if (!cst_tells_of_loss(gap)) {
             stack->untraced = true;
             return;
         }
@@ -361,8 +351,7 @@ void cst_stacks_pass(struct cst_stacks *stacks, const struct cst_batch *batch)
          event++) {
         if (event->type == CST_EVENT_TIME)
             walk_time(stacks, batch->source, event->value);
-        else if (event->type == CST_EVENT_GAP && event->code >= CST_GAP_OVERFLOW)
-            stacks->losses += loses_trace(event);
+        stacks->losses += cst_tells_of_loss(event);
     }
 }
 

@@ -35,6 +35,16 @@ const struct cst_thread *cst_final_life(const struct cst_tracks *tracks,
 /* The thread ID, or the context ID in its place; -1 if there is neither. */
 int32_t cst_tid_of(const struct cst_context *context);
 
+/* Trace was lost or damaged there, and any thread may have run in it. */
+static inline bool cst_tells_of_loss(const struct cst_event *event)
+{
+    if (event->type != CST_EVENT_GAP || event->code < CST_GAP_OVERFLOW)
+        return false;
+    if (event->code == CST_GAP_UNSYNCED)
+        return event->number;
+    return event->code != CST_GAP_BREAK || event->channel & CST_GAP_LOST;
+}
+
 bool cst_has_timestamps(const struct cst_source *source);
 
 /* It has timestamps, or shares a buffer that follows one thread from CPU to CPU. */

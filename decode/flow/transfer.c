@@ -138,6 +138,10 @@ static void follow_tail_call(struct cst_stack *stack, struct target to)
     struct cst_frame *replaced = top->routine->passes_on ? top : NULL;
     bool at_entry = !routine->function || routine->function->unnamed || !to.place->offset;
 
+    /* The loader's resolver has no symbol where the loader is stripped. */
+    if (top->routine->binds_lazily && routine->function)
+        stack->stacks->routines->list.at[routine->id]->passes_on = true;
+
     /* Functions that jump to one another in a loop must not deepen the stack. */
     for (struct cst_frame *frame = top; top - frame < SEARCH_LIMIT; frame--) {
         if (frame->routine == routine && !at_entry) {
@@ -153,14 +157,13 @@ static void follow_tail_call(struct cst_stack *stack, struct target to)
     }
 
     struct cst_frame old = replaced ? *replaced : *top;
-    bool lazy_binding = top->routine->passes_on && routine->function == top->routine->function;
 
     if (replaced)
         cst_stack_cut(stack, cst_depth_of(stack, replaced), true);
     if (!replaced)
         old.origin = CST_BY_JUMP;
     top = push(stack, to, old.origin == CST_REVEALED ? CST_FOUND : old.origin, old.return_address);
-    top->entered = at_entry && routine->function && !lazy_binding;
+    top->entered = at_entry && routine->function;
     if (replaced)
         top->from = old.from;
     if (routine->saves_stack)
