@@ -149,4 +149,5 @@ def test_debug_file_describes_a_stripped_program_or_a_dump(snapshot, tmp_path):
 
 def test_of_two_programs_for_one_address_neither_is_taken_on_a_tie(bare, tmp_path):
     first, second = fixed(tmp_path / "a"), fixed(tmp_path / "b", body="b spin", build_id="ff" * 8)
-    assert "fits no worse" in problems(bare, "--elf", first, "--elf", second, status=1)["not-placed"]
+    found = problems(bare, "--elf", first, "--elf", second, status=1)
+    assert "fits no worse" in found["not-placed"]
