@@ -22,7 +22,7 @@ struct ring {
 
 struct cst_monitor {
     CST_LIST(struct ring) rings;
-    int epoll;
+    int epoll, keeper;
     size_t page;
     CST_LIST(uint8_t) bytes; /* of one pump */
 };
@@ -69,9 +69,16 @@ struct cst_monitor *cst_monitor_open(const struct cst_set *online, const struct 
                                      struct cst_error *err)
 {
     struct cst_monitor *monitor = cst_alloc(1, sizeof *monitor);
+    struct perf_event_attr quiet = dummy_event(1);
 
     monitor->page = (size_t)sysconf(_SC_PAGESIZE);
     monitor->epoll = epoll_create1(EPOLL_CLOEXEC);
+    /*
+     * The kernel patches its scheduler when the first event on a thread opens, and again when the
+     * last one closes. This one keeps doorbells from doing that between the trace and the copy.
+     */
+    quiet.mmap = 0;
+    monitor->keeper = open_event(&quiet, 0, -1);
     for (int cpu = 0; cpu < CST_SET_LIMIT; cpu++)
         if (cst_set_has(online, cpu) && add_ring(monitor, cpu, cst_set_has(switching, cpu)) < 0) {
             cst_fail_errno(err, "cannot follow what processes map, which needs root and a kernel "
@@ -155,6 +162,8 @@ void cst_monitor_close(struct cst_monitor *monitor)
         close(ring->fd);
     }
     close(monitor->epoll);
+    if (monitor->keeper >= 0)
+        close(monitor->keeper);
     free(monitor->rings.at);
     free(monitor->bytes.at);
     free(monitor);

@@ -116,7 +116,7 @@ static int enable_source(struct cst_rig *rig, const struct cst_step *step, struc
         leave_out(route, "its trace unit does not stay enabled");
     } else {
         if (!route->started)
-            cst_device_registers(rig->topology, route->source, route->regs);
+            cst_device_registers(rig->topology, route->source, true, route->regs);
         route->trace_id = trace_id_in(route->source, route->regs);
         route->started = true;
         route->failed = false;
@@ -199,6 +199,9 @@ static int arm(struct cst_rig *rig, struct cst_error *err)
 int cst_rig_start(struct cst_rig *rig, const char *dir, struct cst_error *err)
 {
     rig->dir = dir;
+    /* Now, since what the tool does once the trace is on takes room in the sink. */
+    CST_EACH (route, rig->routes.list)
+        cst_device_registers(rig->topology, route->source, false, route->regs);
     if (cst_plan_update(&rig->plan, rig->topology, &rig->routes, rig->request, err) < 0)
         return -1;
     while (arm(rig, err) < 0) {

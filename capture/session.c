@@ -270,8 +270,16 @@ static int begin(struct cst_session *session, struct cst_error *err)
     allow_more_files();
     explain_filters(session);
     session->filters_moved = false;
-    if (cst_rig_start(&session->rig, session->staging->path, err) < 0 ||
-        place_processes(session, err) < 0 || make_ready_file(request->ready_file, err) < 0)
+    if (place_processes(session, err) < 0 ||
+        cst_rig_start(&session->rig, session->staging->path, err) < 0)
+        return -1;
+
+    bool lost_a_cpu = false;
+
+    CST_EACH (route, session->rig.routes.list)
+        lost_a_cpu |= route->failed;
+    if ((lost_a_cpu && place_processes(session, err) < 0) ||
+        make_ready_file(request->ready_file, err) < 0)
         return -1;
     return cst_workload_go(&session->workload, request->command, err);
 }

@@ -127,13 +127,13 @@ static void print_core(const struct cst_topology *topology, const struct cst_dev
         CST_TRCIDR0,  CST_TRCIDR1,  CST_TRCIDR2,  CST_TRCIDR8,    CST_TRCIDR9, CST_TRCIDR10,
         CST_TRCIDR11, CST_TRCIDR12, CST_TRCIDR13, CST_TRCDEVARCH, CST_ETMIDR,  CST_ETMCCER,
     };
-    uint32_t regs[CST_REGISTER_COUNT];
+    uint32_t regs[CST_REGISTER_COUNT] = { 0 };
 
     for (struct cst_device **earlier = topology->devices.at; *earlier != source; earlier++)
         if (cst_is_cpu_source(*earlier) && !(*earlier)->fault &&
             !strcmp(core_word(*earlier), core_word(source)))
             return;
-    cst_device_registers(topology, source, regs);
+    cst_device_registers(topology, source, false, regs);
     putchar('\n');
     cst_print_line("[core %s]", core_word(source));
     printf("protocol = %s\n", cst_protocol_name(source->protocol));

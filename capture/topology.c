@@ -48,7 +48,7 @@ const char *cst_device_type(const struct cst_device *device)
 }
 
 void cst_device_registers(const struct cst_topology *topology, const struct cst_device *source,
-                          uint32_t regs[CST_REGISTER_COUNT])
+                          bool settings, uint32_t regs[CST_REGISTER_COUNT])
 {
     static const char *const files[CST_REGISTER_COUNT] = {
         [CST_TRCCONFIGR] = "mgmt/trcconfig",    [CST_TRCTRACEIDR] = "mgmt/trctraceid",
@@ -62,8 +62,16 @@ void cst_device_registers(const struct cst_topology *topology, const struct cst_
         [CST_ETMTRACEIDR] = "mgmt/etmtraceidr", [CST_STMTCSR] = "mgmt/tcsr",
     };
 
-    for (size_t reg = 0; reg < CST_REGISTER_COUNT; reg++)
-        regs[reg] = files[reg] ? (uint32_t)cst_device_number(topology, source, files[reg], 0) : 0;
+    for (size_t reg = 0; reg < CST_REGISTER_COUNT; reg++) {
+        enum cst_device_kind kind = reg < CST_ETMCR     ? CST_DEVICE_ETM4
+                                    : reg < CST_STMTCSR ? CST_DEVICE_ETM3
+                                                        : CST_DEVICE_STM;
+        bool is_setting = reg == CST_TRCCONFIGR || reg == CST_TRCTRACEIDR || reg == CST_ETMCR ||
+                          reg == CST_ETMTRACEIDR || reg == CST_STMTCSR;
+
+        if (files[reg] && kind == source->kind && is_setting == settings)
+            regs[reg] = (uint32_t)cst_device_number(topology, source, files[reg], 0);
+    }
 }
 
 static enum cst_device_kind kind_of(const struct cst_topology *topology,

@@ -90,9 +90,9 @@ uint64_t cst_device_number(const struct cst_topology *topology, const struct cst
 bool cst_device_has(const struct cst_topology *topology, const struct cst_device *device,
                     const char *file);
 
-/* The registers that a decoder needs. All but the ID registers are stale unless it is enabled. */
+/* Reads a source's ID registers, or else its settings, which are stale unless it is enabled. */
 void cst_device_registers(const struct cst_topology *topology, const struct cst_device *source,
-                          uint32_t regs[CST_REGISTER_COUNT]);
+                          bool settings, uint32_t regs[CST_REGISTER_COUNT]);
 
 /* Such as "ETMv4" or "ETR". */
 const char *cst_device_type(const struct cst_device *device);

@@ -12,6 +12,8 @@
 
 enum {
     DOORBELL = SIGWINCH, /* harmless if it is ever delivered */
+    STAT_IGNORED = 33,   /* fields of /proc/PID/stat that are sets of signals */
+    STAT_CAUGHT = 34,
     SYSCALL_STOP = SIGTRAP | 0x80,
     OPTIONS = PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACECLONE | PTRACE_O_TRACEFORK |
               PTRACE_O_TRACEVFORK | PTRACE_O_TRACEEXEC | PTRACE_O_TRACEEXIT,
@@ -63,7 +65,6 @@ static void begin_to_leave(struct cst_tracee *tracee)
 {
     tracee->process->staying -= !tracee->leaving;
     tracee->leaving = true;
-    cst_doorbell_close(&tracee->doorbell);
 }
 
 static void forget(struct cst_tracee *tracee)
@@ -71,6 +72,7 @@ static void forget(struct cst_tracee *tracee)
     if (!tracee)
         return;
     begin_to_leave(tracee);
+    cst_doorbell_close(&tracee->doorbell);
     tracee->alive = tracee->held = false;
 }
 
@@ -118,9 +120,14 @@ static bool is_crash(pid_t tid, int signal)
         signal != SIGABRT && signal != SIGTRAP && signal != SIGSYS)
         return false;
 
-    uint64_t survived = cst_sysfs_field(0, "SigCgt", 16, "", "/proc/%d/status", tid) |
-                        cst_sysfs_field(0, "SigIgn", 16, "", "/proc/%d/status", tid);
+    /* From stat, not status: it is cheaper, and this work overwrites the trace of the crash. */
+    struct cst_value stat = cst_sysfs_text("", "/proc/%d/stat", tid);
+    char *field = strrchr(stat.text, ')');
+    uint64_t survived = 0;
 
+    for (int number = 3; field && number <= STAT_CAUGHT; number++)
+        if ((field = strchr(field + 1, ' ')) && number >= STAT_IGNORED)
+            survived |= strtoull(field, NULL, 10);
     return !(survived >> (signal - 1) & 1);
 }
 
