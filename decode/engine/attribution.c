@@ -21,13 +21,19 @@ void cst_attribution_begin(struct cst_attribution *who, const struct cst_segment
     who->has_context = who->has_ticks = who->timed_in_user = who->is_64_bit = false;
     who->by_time = who->by_address = false;
     who->not_before = 0;
+    who->last_code = NULL;
 }
 
-void cst_attribution_note_context(struct cst_attribution *who, const struct cst_element *context)
+bool cst_attribution_note_context(struct cst_attribution *who, const struct cst_element *context)
 {
     unsigned flags = context->detail;
     int8_t level = (int8_t)(flags & CST_CONTEXT_HAS_LEVEL ? (int)(flags & CST_CONTEXT_LEVEL) : -1);
 
+    if (who->has_context && flags == who->last_context.detail &&
+        context->value == who->last_context.value)
+        return false;
+    who->last_context = *context;
+    who->last_code = NULL;
     who->timed_in_user &= level == 0;
     who->has_context = true;
     who->is_64_bit = flags & CST_CONTEXT_64_BIT;
@@ -41,6 +47,7 @@ void cst_attribution_note_context(struct cst_attribution *who, const struct cst_
         who->context.has_vmid = true;
         who->context.vmid = (uint32_t)(context->value >> 32);
     }
+    return true;
 }
 
 static const struct cst_element *resume_search(const struct cst_search *search,
@@ -324,13 +331,30 @@ void cst_attribute(struct cst_attribution *who, const struct cst_ahead *ahead,
         who->ran_in_user = life;
 }
 
-const struct cst_code *cst_attributed_code(struct cst_attribution *who, uint64_t address)
+static const struct cst_code *code_now(struct cst_attribution *who, uint64_t address)
 {
     const struct cst_element none = { 0 };
     const struct cst_ahead nothing = { &none, &none, 0 };
 
+    if (who->last_code && address >= who->last_code->start && address < who->last_code->end)
+        return who->last_code;
     cst_attribute(who, &nothing, &address);
-    return cst_find_code(who->program, &who->viewpoint, address,
-                         cst_attribution_span(who, &nothing))
-        .code;
+
+    struct cst_found found =
+        cst_find_code(who->program, &who->viewpoint, address, cst_attribution_span(who, &nothing));
+
+    who->last_code =
+        who->by_time || who->by_address || found.valid.until != CST_FOREVER ? NULL : found.code;
+    return found.code;
+}
+
+uint32_t cst_read_attributed(struct cst_attribution *who, uint64_t address, uint32_t most,
+                             uint8_t *into)
+{
+    const struct cst_code *code = code_now(who, address);
+    uint32_t size = code ? (uint32_t)CST_MIN(code->end - address, most) : 0;
+
+    if (size)
+        memcpy(into, code->bytes + (address - code->start), size);
+    return size;
 }

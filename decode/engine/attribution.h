@@ -36,6 +36,8 @@ struct cst_attribution {
     bool by_time;    /* it may change at the next timestamp */
     bool by_address; /* or at any address */
 
+    struct cst_element last_context;
+    const struct cst_code *last_code; /* what cst_read_attributed found, while nothing changes */
     uint64_t ticks, not_before;
     bool has_ticks, timed_in_user;
     int32_t lives_tid;
@@ -49,7 +51,9 @@ void cst_attribution_start(struct cst_attribution *who, struct cst_program *prog
 
 /* These take note only; cst_attribute draws the conclusions. */
 void cst_attribution_begin(struct cst_attribution *who, const struct cst_segment *segment);
-void cst_attribution_note_context(struct cst_attribution *who, const struct cst_element *context);
+
+/* Returns false if it changes nothing. */
+bool cst_attribution_note_context(struct cst_attribution *who, const struct cst_element *context);
 
 static inline void cst_attribution_note_time(struct cst_attribution *who, uint64_t ticks)
 {
@@ -64,8 +68,9 @@ void cst_attribute(struct cst_attribution *who, const struct cst_ahead *ahead,
 
 struct cst_span cst_attribution_span(struct cst_attribution *who, const struct cst_ahead *ahead);
 
-/* For a decoder that cannot look ahead: the code at `address` now, or NULL. */
-const struct cst_code *cst_attributed_code(struct cst_attribution *who, uint64_t address);
+/* For a decoder that cannot look ahead: copies the code at `address`, and returns its size. */
+uint32_t cst_read_attributed(struct cst_attribution *who, uint64_t address, uint32_t most,
+                             uint8_t *into);
 
 /* The next timestamp of this unbroken trace, or NULL. */
 const struct cst_element *cst_next_time(struct cst_attribution *who, const struct cst_ahead *ahead);

@@ -43,18 +43,12 @@ static void add_atoms(struct cst_etm4 *etm, ocsd_pkt_atom atom)
 
 static void emit_context(struct cst_etm4 *etm, const etmv4_context_t *context)
 {
-    static const uint32_t security[2][2] = { { CST_SECURE, CST_NONSECURE },
-                                             { CST_ROOT, CST_REALM } };
-
     if (!context->updated)
         return;
     etm->is_64_bit = context->SF;
     emit(etm, CST_ELEMENT_CONTEXT,
-         CST_CONTEXT_HAS_LEVEL | context->EL |
-             security[context->NSE][context->NS] << CST_CONTEXT_SECURITY_SHIFT |
-             (context->SF ? CST_CONTEXT_64_BIT : 0) |
-             (context->updated_c ? CST_CONTEXT_HAS_ID : 0) |
-             (context->updated_v ? CST_CONTEXT_HAS_VMID : 0),
+         cst_context_flags(context->EL | context->NSE << 3 | context->SF << 4 | context->NS << 5 |
+                           context->updated_v << 6 | context->updated_c << 7),
          (uint64_t)context->VMID << 32 | context->ctxtID);
 }
 

@@ -3,85 +3,130 @@
 #include "decode/engine/etm4_state.h"
 
 enum {
-    LONGEST_PACKET = 9,
+    LONGEST_READ = 22,
     CONTINUES = 0x80,
 };
 
-/* The first two bytes of a long address have seven bits each, above two that are always 0. */
-static inline uint64_t long_address(uint64_t payload)
+/* The parser's state, where the compiler can keep it in registers. */
+struct cursor {
+    struct cst_element *out;
+    uint32_t taken, atoms;
+    struct cst_traced_address history[CST_ADDRESS_HISTORY];
+};
+
+static inline void emit(struct cursor *cursor, enum cst_element_kind kind, uint16_t detail,
+                        uint64_t value)
+{
+    *cursor->out++ = (struct cst_element){
+        (uint8_t)kind, (uint8_t)cursor->atoms, detail, { cursor->taken }, value
+    };
+    cursor->taken = cursor->atoms = 0;
+}
+
+static inline uint64_t load(const uint8_t *at, unsigned size)
+{
+    uint64_t value;
+
+    memcpy(&value, at, sizeof value);
+    return size == 8 ? le64toh(value) : le64toh(value) & ((1ULL << 8 * size) - 1);
+}
+
+/* The first two bytes of an address have seven bits each, above two that are always 0. */
+static inline uint64_t address_in(uint64_t payload)
 {
     return (payload & ~0xffffULL) | (payload & 0x7f00) << 1 | (payload & 0x7f) << 2;
 }
 
+/* Returns its size. */
+static inline size_t take_context(struct cst_etm4 *etm, struct cursor *cursor, const uint8_t *at)
+{
+    uint16_t flags = cst_context_flags(*at);
+    unsigned vmid_bytes = flags & CST_CONTEXT_HAS_VMID ? etm->traits.vmid_bytes : 0;
+    unsigned id_bytes = flags & CST_CONTEXT_HAS_ID ? etm->traits.context_id_bytes : 0;
+
+    flags &=
+        (uint16_t) ~((vmid_bytes ? 0 : CST_CONTEXT_HAS_VMID) | (id_bytes ? 0 : CST_CONTEXT_HAS_ID));
+    emit(cursor, CST_ELEMENT_CONTEXT, flags,
+         load(at + 1, vmid_bytes) << 32 | load(at + 1 + vmid_bytes, id_bytes));
+    etm->is_64_bit = flags & CST_CONTEXT_64_BIT;
+    return 1 + vmid_bytes + id_bytes;
+}
+
+/* Both return the packet's size, or 0 if it is not theirs. */
+static inline size_t take_address(struct cst_etm4 *etm, struct cursor *cursor, const uint8_t *at)
+{
+    struct cst_traced_address *history = cursor->history;
+    unsigned header = *at;
+    size_t size = 1;
+
+    if (header == ETM4_PKT_I_ADDR_S_IS0) {
+        unsigned longer = (at[1] & CONTINUES) != 0;
+
+        cst_trace_address(history, (uint64_t)at[2] << 9 | (at[1] & 0x7fU) << 2, 9 + 8 * longer, 0,
+                          true);
+        size += 1 + longer;
+    } else if (header - ETM4_PKT_I_ADDR_MATCH < CST_ADDRESS_HISTORY) {
+        struct cst_traced_address match = header & 2   ? history[2]
+                                          : header & 1 ? history[1]
+                                                       : history[0];
+
+        cst_trace_address(history, match.value, 64, match.thumb, true);
+    } else if (header == ETM4_PKT_I_ADDR_L_32IS0) {
+        cst_trace_address(history, address_in(load(at + 1, 4)), 32, 0, etm->is_64_bit);
+        size += 4;
+    } else if (header == ETM4_PKT_I_ADDR_L_64IS0 || header == ETM4_PKT_I_ADDR_CTXT_L_64IS0) {
+        cst_trace_address(history, address_in(load(at + 1, 8)), 64, 0, true);
+        size += 8;
+        if (header == ETM4_PKT_I_ADDR_CTXT_L_64IS0)
+            size += take_context(etm, cursor, at + size);
+    } else {
+        return 0;
+    }
+    emit(cursor, CST_ELEMENT_ADDRESS, history[0].thumb, history[0].value);
+    return size;
+}
+
+static inline size_t take_other(const struct cst_etm4 *etm, struct cursor *cursor,
+                                const uint8_t *at)
+{
+    bool format_2 = *at >> 1 == ETM4_PKT_I_CCNT_F2 >> 1,
+         format_3 = *at >> 4 == ETM4_PKT_I_CCNT_F3 >> 4;
+
+    if (*at == ETM4_PKT_I_TRACE_ON) {
+        emit(cursor, CST_ELEMENT_TRACE_ON, 0, 0);
+        return 1;
+    }
+    if (!(format_2 || format_3) || etm->traits.commits_in_cycle_counts)
+        return 0;
+    emit(cursor, CST_ELEMENT_CYCLES, 0, etm->cycle_threshold + (format_2 ? at[1] & 15U : *at & 3U));
+    return 1U + format_2;
+}
+
 const uint8_t *cst_etm4_short_cut(struct cst_etm4 *etm, const uint8_t *at, const uint8_t *end)
 {
-    struct cst_traced_address history[CST_ADDRESS_HISTORY];
-    struct cst_element *out = etm->out;
-    uint32_t taken = etm->taken, atoms = etm->atoms;
+    struct cursor cursor = {
+        etm->out, etm->taken, etm->atoms, { etm->history[0], etm->history[1], etm->history[2] }
+    };
 
-    memcpy(history, etm->history, sizeof history);
-    while (end - at >= LONGEST_PACKET) {
-        unsigned header = *at;
-        uint64_t payload;
+    for (size_t size = 1; size && end - at >= LONGEST_READ; at += size) {
+        if (*at >= CST_FIRST_ATOM_HEADER) {
+            ocsd_pkt_atom more = etm->atoms_by_header[*at - CST_FIRST_ATOM_HEADER];
 
-        if (header >= CST_FIRST_ATOM_HEADER) {
-            ocsd_pkt_atom more = etm->atoms_by_header[header - CST_FIRST_ATOM_HEADER];
-
-            if (atoms + more.num > CST_MOST_ATOMS) {
-                *out++ = (struct cst_element){ CST_ELEMENT_ATOMS, (uint8_t)atoms, 0, { taken }, 0 };
-                taken = atoms = 0;
-            }
-            taken |= more.En_bits << atoms;
-            atoms += more.num;
-            at++;
-            continue;
-        }
-        memcpy(&payload, at + 1, sizeof payload);
-        payload = le64toh(payload);
-        if (header == ETM4_PKT_I_ADDR_S_IS0) {
-            unsigned longer = (payload & CONTINUES) != 0;
-
-            cst_trace_address(history, (payload & 0xff00) << 1 | (payload & 0x7f) << 2,
-                              9 + 8 * longer, 0, true);
-            at += 2 + longer;
-        } else if (header - ETM4_PKT_I_ADDR_MATCH < CST_ADDRESS_HISTORY) {
-            struct cst_traced_address match = header == ETM4_PKT_I_ADDR_MATCH ? history[0]
-                                              : header & 1                    ? history[1]
-                                                                              : history[2];
-
-            cst_trace_address(history, match.value, 64, match.thumb, true);
-            at++;
-        } else if (header == ETM4_PKT_I_ADDR_L_32IS0) {
-            cst_trace_address(history, long_address(payload & UINT32_MAX), 32, 0, etm->is_64_bit);
-            at += 5;
-        } else if (header == ETM4_PKT_I_ADDR_L_64IS0) {
-            cst_trace_address(history, long_address(payload), 64, 0, true);
-            at += 9;
-        } else if ((header >> 4 == ETM4_PKT_I_CCNT_F3 >> 4 ||
-                    header >> 1 == ETM4_PKT_I_CCNT_F2 >> 1) &&
-                   !etm->traits.commits_in_cycle_counts) {
-            unsigned longer = header < ETM4_PKT_I_CCNT_F3;
-
-            *out++ =
-                (struct cst_element){ CST_ELEMENT_CYCLES,
-                                      (uint8_t)atoms,
-                                      0,
-                                      { taken },
-                                      etm->cycle_threshold + (longer ? payload & 15 : header & 3) };
-            taken = atoms = 0;
-            at += 1 + longer;
-            continue;
+            if (cursor.atoms + more.num > CST_MOST_ATOMS)
+                emit(&cursor, CST_ELEMENT_ATOMS, 0, 0);
+            cursor.taken |= more.En_bits << cursor.atoms;
+            cursor.atoms += more.num;
+            size = 1;
+        } else if (*at >= ETM4_PKT_I_CTXT) {
+            size = take_address(etm, &cursor, at);
         } else {
-            break;
+            size = take_other(etm, &cursor, at);
         }
-        *out++ = (struct cst_element){
-            CST_ELEMENT_ADDRESS, (uint8_t)atoms, history[0].thumb, { taken }, history[0].value
-        };
-        taken = atoms = 0;
     }
-    memcpy(etm->history, history, sizeof history);
-    etm->out = out;
-    etm->taken = taken;
-    etm->atoms = atoms;
+    for (size_t i = 0; i < CST_ADDRESS_HISTORY; i++)
+        etm->history[i] = cursor.history[i];
+    etm->out = cursor.out;
+    etm->taken = cursor.taken;
+    etm->atoms = cursor.atoms;
     return at;
 }

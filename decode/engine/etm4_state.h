@@ -55,9 +55,21 @@ static inline void cst_trace_address(struct cst_traced_address *history, uint64_
     history[0] = (struct cst_traced_address){ (history[1].value & kept) | (low & ~kept), thumb };
 }
 
+/* A context element's flags, from the byte with which a packet's context begins. */
+static inline uint16_t cst_context_flags(int info)
+{
+    static const uint8_t security[] = { CST_SECURE, CST_ROOT, CST_NONSECURE, CST_REALM };
+
+    return (uint16_t)(CST_CONTEXT_HAS_LEVEL | (info & CST_CONTEXT_LEVEL) |
+                      security[(info >> 4 & 2) | (info >> 3 & 1)] << CST_CONTEXT_SECURITY_SHIFT |
+                      (info & 0x10 ? CST_CONTEXT_64_BIT : 0) |
+                      (info & 0x40 ? CST_CONTEXT_HAS_VMID : 0) |
+                      (info & 0x80 ? CST_CONTEXT_HAS_ID : 0));
+}
+
 /*
- * Takes atoms, plain A64 addresses and short cycle counts, which are nearly all packets, without
- * calling OpenCSD. Returns the first packet that it leaves to OpenCSD.
+ * Takes atoms, A64 addresses, Trace On and short cycle counts, which are nearly all packets,
+ * without calling OpenCSD. Returns the first packet that it leaves to OpenCSD.
  */
 const uint8_t *cst_etm4_short_cut(struct cst_etm4 *etm, const uint8_t *at, const uint8_t *end);
 

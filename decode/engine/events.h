@@ -51,6 +51,10 @@ enum {
     CST_GAP_LOST = 2, /* on a break: trace was overwritten or dropped, not merely paused */
 };
 
+enum {
+    CST_MASTER_UNKNOWN = 0xffff, /* an STM has not named the master and channel yet */
+};
+
 /* An ITM has no masters: its software events have one of these as their `number`. */
 enum cst_itm_origin {
     CST_ITM_STIMULUS,

@@ -193,6 +193,16 @@ static void follow_beginning(struct cst_follower *f, const struct cst_element *b
         attribute(f); /* these protocols need not give a context at all */
 }
 
+static void post_cycles(struct cst_follower *f, uint64_t cycles)
+{
+    if (cycles) {
+        struct cst_event *event = cst_new_event(f);
+
+        event->type = CST_EVENT_CYCLES;
+        event->value = cycles;
+    }
+}
+
 static void follow_mark(struct cst_follower *f, const struct cst_element *mark)
 {
     *cst_new_event(f) = (struct cst_event){ .type = CST_EVENT_MARK,
@@ -222,14 +232,14 @@ static void follow_element(struct cst_follower *f, const struct cst_element *ele
         follow_address(f, element);
         break;
     case CST_ELEMENT_CYCLES:
-        *cst_new_event(f) = (struct cst_event){ .type = CST_EVENT_CYCLES, .value = element->value };
+        post_cycles(f, element->value);
         break;
     case CST_ELEMENT_TIME:
         follow_time(f, element->value);
         break;
     case CST_ELEMENT_CONTEXT:
-        cst_attribution_note_context(&f->who, element);
-        attribute(f);
+        if (cst_attribution_note_context(&f->who, element) || f->who.by_time || f->who.by_address)
+            attribute(f);
         break;
     case CST_ELEMENT_EXCEPTION:
         follow_exception(f, element);
@@ -268,6 +278,7 @@ static void follow_element(struct cst_follower *f, const struct cst_element *ele
         break;
     case CST_ELEMENT_RANGE:
         cst_walk_range(f, element);
+        post_cycles(f, element->number);
         break;
     case CST_ELEMENT_UNREAD:
         cst_walk_unread(f, element->value);
@@ -383,7 +394,8 @@ follow_quickly(struct cst_follower *f, const struct cst_element *element,
             goto slow;
         if (element->kind == CST_ELEMENT_CYCLES) {
             event->type = CST_EVENT_CYCLES;
-            event++->value = element->value;
+            event->value = element->value;
+            event += element->value != 0;
         }
     }
     *done = UINT_MAX;
@@ -395,6 +407,39 @@ leave:
     f->block = block;
     f->last = last;
     f->last_taken = taken;
+    return element;
+}
+
+/* The fast path for the full decoder's elements: ranges that are in the cache, and addresses. */
+static const struct cst_element *follow_ranges(struct cst_follower *f,
+                                               const struct cst_element *element,
+                                               const struct cst_element *stop, size_t full_at)
+{
+    for (; element + 1 < stop && f->box.events.count < full_at && f->gap == SIZE_MAX; element++) {
+        if (element->kind == CST_ELEMENT_CYCLES) {
+            post_cycles(f, element->value);
+            continue;
+        }
+
+        bool given = element->kind == CST_ELEMENT_ADDRESS;
+        const struct cst_element *range = element + given;
+        const struct cst_site *site =
+            cst_cached_site(f->sites, f->keys[range->detail & CST_RANGE_THUMB], range->value);
+        bool taken = range->detail & CST_RANGE_TAKEN;
+
+        if (range->kind != CST_ELEMENT_RANGE || !site || !site->block ||
+            (!taken && cst_must_branch(site->block)))
+            break;
+        if (given) {
+            cst_confirm(f);
+            f->sites->judge.images[site->image].stretches++;
+            f->tracing = true;
+        }
+        cst_post_range(f, site->block, taken);
+        post_cycles(f, range->number);
+        f->position = CST_POSITION_LOST;
+        element = range;
+    }
     return element;
 }
 
@@ -410,11 +455,13 @@ size_t cst_follow(struct cst_follower *f, const struct cst_ahead *ahead, size_t 
     while (element < stop && f->box.events.count < full_at) {
         unsigned done = 0;
 
-        if (!f->who.by_address)
+        if (!f->who.by_address && !f->traits.followed)
+            element = follow_ranges(f, element, stop, full_at);
+        else if (!f->who.by_address)
             element = f->traits.return_stack
                           ? follow_quickly(f, element, stop, full_at, &done, true)
                           : follow_quickly(f, element, stop, full_at, &done, false);
-        if (done != UINT_MAX)
+        if (done != UINT_MAX && element < stop)
             follow_slowly(f, element++, done);
     }
     if (f->box.events.count - f->box.certain > LONGEST_HOLD) {

@@ -25,28 +25,29 @@ struct chunk {
     size_t bad;                   /* a packet that makes no sense */
 };
 
-static void emit(struct chunk *chunk, enum cst_element_kind kind, uint32_t detail, uint32_t number,
-                 uint64_t value)
+static inline void emit(struct chunk *chunk, enum cst_element_kind kind, uint32_t detail,
+                        uint32_t number, uint64_t value)
 {
-    CST_APPEND(*chunk->out,
-               (struct cst_element){ (uint8_t)kind, 0, (uint16_t)detail, { number }, value });
+    CST_RESERVE(*chunk->out, chunk->out->count + 1);
+
+    struct cst_element *element = &chunk->out->at[chunk->out->count++];
+
+    element->kind = (uint8_t)kind;
+    element->atoms = 0;
+    element->detail = (uint16_t)detail;
+    element->number = number;
+    element->value = value;
 }
 
 static uint32_t read_memory(const void *context, const ocsd_vaddr_t address,
                             const ocsd_mem_space_acc_t space, const uint32_t wanted, uint8_t *into)
 {
     struct chunk *chunk = (struct chunk *)context;
-    const struct cst_code *code = cst_attributed_code(&chunk->who, address);
 
     (void)space;
-    if (!code)
-        return 0;
-
     /* OpenCSD caches what it reads ahead, and keeps it when another process comes to run. */
-    uint32_t size = (uint32_t)CST_MIN(code->end - address, chunk->several_spaces ? 4 : wanted);
-
-    memcpy(into, code->bytes + (address - code->start), CST_MIN(size, wanted));
-    return CST_MIN(size, wanted);
+    return cst_read_attributed(&chunk->who, address,
+                               chunk->several_spaces ? CST_MIN(wanted, 4U) : wanted, into);
 }
 
 struct packet_facts {
@@ -130,7 +131,9 @@ static void emit_software(struct chunk *chunk, const ocsd_generic_trace_elem *el
     if (element->has_ts)
         emit(chunk, CST_ELEMENT_TIME, 0, 0, element->timestamp);
     emit(chunk, CST_ELEMENT_SOFTWARE, bits,
-         (uint32_t)info->swt_master_id << 16 | info->swt_channel_id, value);
+         info->swt_id_valid ? (uint32_t)info->swt_master_id << 16 | info->swt_channel_id
+                            : (uint32_t)CST_MASTER_UNKNOWN << 16,
+         value);
 }
 
 static void emit_element(struct chunk *chunk, size_t index, const ocsd_generic_trace_elem *element)
@@ -141,8 +144,9 @@ static void emit_element(struct chunk *chunk, size_t index, const ocsd_generic_t
         emit(chunk, CST_ELEMENT_RANGE,
              (element->isa == ocsd_isa_thumb2 ? CST_RANGE_THUMB : 0) |
                  (element->last_instr_exec ? CST_RANGE_TAKEN : 0),
-             (uint32_t)(element->en_addr - element->st_addr), element->st_addr);
-        break;
+             element->has_cc ? element->cycle_count : 0,
+             (element->en_addr - element->st_addr) << 32 | element->st_addr);
+        return;
     case OCSD_GEN_TRC_ELEM_ADDR_NACC:
         emit_address_if_given(chunk, index, element);
         emit(chunk, CST_ELEMENT_UNREAD, 0, 0, element->st_addr);

@@ -45,7 +45,9 @@ uint32_t cst_view_key(struct cst_sites *sites, const struct cst_attribution *who
 static inline struct cst_site *cst_site_slot(struct cst_sites *sites, uint32_t key,
                                              uint64_t address)
 {
-    return &sites->cache[(address / 4 + key * 61ULL) % CST_SITES];
+    return &sites->cache[((address >> 2) + ((address & 2) << 13) + (address >> 32) * 1021 +
+                          key * 61ULL) %
+                         CST_SITES];
 }
 
 /* NULL if it is not in the cache. */

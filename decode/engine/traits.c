@@ -37,6 +37,8 @@ struct cst_traits cst_traits_of(const struct cst_source *source)
         .m_profile = names_m_profile(source->core_type),
     };
     uint32_t config = source->regs[CST_TRCCONFIGR], idr0 = source->regs[CST_TRCIDR0];
+    uint32_t idr2 = source->regs[CST_TRCIDR2];
+    uint8_t vmid = idr2 >> 10 & 31;
     uint32_t version = cst_versioned_idr1(source) >> 4 & 0xff;
 
     traits.fully_decoded = !traits.followed && source->protocol != CST_ITM;
@@ -46,7 +48,9 @@ struct cst_traits cst_traits_of(const struct cst_source *source)
         return traits;
     traits.return_stack = config & CONFIGR_RETURN_STACK && idr0 & IDR0_RETURN_STACK;
     traits.omits_paths = config & CONFIGR_Q_ELEMENTS;
-    traits.reports_waits = version >= 0x43 && source->regs[CST_TRCIDR2] >> 31;
+    traits.reports_waits = version >= 0x43 && idr2 >> 31;
+    traits.context_id_bytes = (idr2 >> 5 & 31) == 4 ? 4 : 0;
+    traits.vmid_bytes = vmid == 1 || (version > 0x40 && (vmid == 2 || vmid == 4)) ? vmid : 0;
     traits.speculation = source->regs[CST_TRCIDR8];
     traits.commits_in_cycle_counts = traits.speculation && !(idr0 & IDR0_COMMITS_APART);
     traits.transactions_commit = !(idr0 & IDR0_TRANSACTIONS_APART);

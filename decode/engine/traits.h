@@ -9,8 +9,9 @@ struct cst_traits {
     bool fully_decoded; /* ETMv3, PTM or STM: OpenCSD's full decoder does */
     bool m_profile;
     bool return_stack;
-    bool omits_paths;     /* Q elements are on, so the trace need not give every address */
-    bool reports_waits;   /* WFI and WFE give atoms */
+    bool omits_paths;   /* Q elements are on, so the trace need not give every address */
+    bool reports_waits; /* WFI and WFE give atoms */
+    uint8_t vmid_bytes, context_id_bytes;
     uint32_t speculation; /* how many elements may be uncommitted */
     bool commits_in_cycle_counts;
     bool transactions_commit; /* the start of a transaction counts as an element to commit */

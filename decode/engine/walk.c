@@ -100,11 +100,6 @@ static struct cst_block *reach_waypoint(struct cst_follower *f, struct cst_block
     return block;
 }
 
-static bool must_branch(const struct cst_block *block)
-{
-    return block->ending > CST_ENDS_BARRIER && !block->conditional;
-}
-
 void cst_settle(struct cst_follower *f)
 {
     if (f->block || !f->last)
@@ -113,7 +108,7 @@ void cst_settle(struct cst_follower *f)
     bool taken = f->last_taken;
     struct cst_block *block = reach_waypoint(f, f->last, taken);
 
-    if (!block || refuted(f, !taken && must_branch(block)))
+    if (!block || refuted(f, !taken && cst_must_branch(block)))
         return;
     if (taken && block->ending >= CST_ENDS_INDIRECT_JUMP) {
         cst_lose_position(f, false);
@@ -129,7 +124,7 @@ void cst_settle(struct cst_follower *f)
 
     /* Inside one piece of code the successor is the same for everyone, and is linked for good. */
     if (f->address >= block->code->start && f->address < block->code->end &&
-        (taken || !must_branch(block))) {
+        (taken || !cst_must_branch(block))) {
         f->block = block->next[taken]
                        ? block->next[taken]
                        : cst_sites_block(f->sites, block->code, f->keys[f->thumb], f->address);
@@ -206,7 +201,7 @@ static struct cst_block *walk_to(struct cst_follower *f, uint64_t end, bool take
             break;
         if (part->end == end)
             return part;
-        if (refuted(f, passes_branches ? must_branch(part) : part->ending != CST_ENDS_PLAIN))
+        if (refuted(f, passes_branches ? cst_must_branch(part) : part->ending != CST_ENDS_PLAIN))
             break;
         move_to(f, part->end, part->isa == CST_T32);
     }
@@ -319,17 +314,23 @@ void cst_walk_counted(struct cst_follower *f, const struct cst_element *counted)
 
 void cst_walk_range(struct cst_follower *f, const struct cst_element *range)
 {
-    bool taken = range->detail & CST_RANGE_TAKEN;
+    bool taken = range->detail & CST_RANGE_TAKEN, thumb = range->detail & CST_RANGE_THUMB;
+    uint64_t start = (uint32_t)range->value;
 
     if (f->gap != SIZE_MAX) {
         lose_branches(f, 1);
         return;
     }
-    move_to(f, range->value, range->detail & CST_RANGE_THUMB);
+    move_to(f, start, thumb);
 
-    const struct cst_block *block = walk_to(f, range->value + range->number, taken, true);
+    struct cst_block *block = walk_to(f, start + (range->value >> 32), taken, true);
+    const struct cst_site *site = cst_cached_site(f->sites, f->keys[thumb], start);
 
-    refuted(f, block && !taken && must_branch(block));
+    /* A range of one block is cached under its address and size together, for the fast path. */
+    if (block && block->start == start && site)
+        *cst_site_slot(f->sites, site->key, range->value) =
+            (struct cst_site){ range->value, site->key, { site->image }, block, site->mapping };
+    refuted(f, block && !taken && cst_must_branch(block));
     cst_lose_position(f, false);
 }
 

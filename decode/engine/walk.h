@@ -27,6 +27,11 @@ static inline void cst_confirm(struct cst_follower *f)
     f->gap = SIZE_MAX;
 }
 
+static inline bool cst_must_branch(const struct cst_block *block)
+{
+    return block->ending > CST_ENDS_BARRIER && !block->conditional;
+}
+
 /* Pushes `block` if it made a call. The slot above the top is spare, so this needs no branch. */
 static inline void cst_note_call(struct cst_return_stack *stack, const struct cst_block *block,
                                  uint32_t taken)

@@ -116,11 +116,13 @@ static void put_software(struct cst_output *out, const struct cst_source *source
 {
     static const char *const origins[] = { "stimulus", "hardware", "local-time", "global-time" };
 
+    cst_put_text(out, "\"software\"");
     if (source->protocol == CST_ITM)
-        put_word(out, "\"software\",\"origin\":", origins[event->number]);
-    else
-        put_number(out, "\"software\",\"master\":", event->number);
-    put_number(out, ",\"channel\":", event->channel);
+        put_word(out, ",\"origin\":", origins[event->number]);
+    else if (event->number != CST_MASTER_UNKNOWN)
+        put_number(out, ",\"master\":", event->number);
+    if (event->number != CST_MASTER_UNKNOWN)
+        put_number(out, ",\"channel\":", event->channel);
     put_number(out, ",\"bits\":", event->code);
     put_address(out, ",\"value\":", event->value);
 }

@@ -1,6 +1,9 @@
 #include "decode/views/job.h"
 
+#include <inttypes.h>
+
 #include "decode/flow/placement.h"
+#include "decode/views/summary.h"
 #include "snapshot/directory.h"
 #include "snapshot/input.h"
 #include "snapshot/perf/perf.h"
@@ -151,6 +154,16 @@ static void say_summary(const struct cst_input *input, const char *name)
         cst_say("%s%s instructions", name, cst_show_count(total->instructions).text);
 }
 
+static void say_placements(const struct cst_recording *rec, const char *name)
+{
+    CST_EACH (space, rec->spaces)
+        CST_EACH (mapping, (*space)->mappings)
+            if (mapping->image->evidence &&
+                (mapping == (*space)->mappings.at || mapping[-1].image != mapping->image))
+                cst_say("%s%s is at 0x%" PRIx64 ": %s", name, mapping->image->name,
+                        cst_base_of(mapping), mapping->image->evidence);
+}
+
 void cst_job_report(const struct cst_job *job)
 {
     CST_EACH (each, job->inputs) {
@@ -158,9 +171,7 @@ void cst_job_report(const struct cst_job *job)
         char *name =
             job->inputs.count > 1 ? cst_format("%s: ", input->recording->path) : cst_copy("");
 
-        CST_EACH (image, input->recording->images)
-            if ((*image)->evidence)
-                cst_say("%s%s: %s", name, (*image)->name, (*image)->evidence);
+        say_placements(input->recording, name);
         if (input->flow)
             say_summary(input, name);
         CST_EACH (problem, input->recording->problems)

@@ -82,8 +82,7 @@ static json_t *sources_of(const struct cst_input *input, const struct cst_engine
     return sources;
 }
 
-/* As --elf FILE@BASE would give it; for raw memory, the address of the mapping. */
-static uint64_t base_of(const struct cst_mapping *mapping)
+uint64_t cst_base_of(const struct cst_mapping *mapping)
 {
     const struct cst_image *image = mapping->image;
     struct cst_error err;
@@ -112,7 +111,7 @@ static json_t *image_row(const struct cst_input *input, const struct cst_mapping
                              : "ok";
 
     return json_pack("{so so so ss so so so}", "file", text(image->name), "base",
-                     address(base_of(mapping)), "path", text(image->path), "status", status,
+                     address(cst_base_of(mapping)), "path", text(image->path), "status", status,
                      "build_id", text(image->build_id), "evidence", text(image->evidence),
                      "instructions", number(cst_flow_tally(input->flow)->images.at[image->index]));
 }

@@ -8,7 +8,6 @@ struct decoder {
     oracle_sink *sink;
     void *context;
     struct cst_attribution who;
-    const struct cst_code *code; /* the last that was read, so that look-ups cost OpenCSD little */
 };
 
 static uint32_t read_memory(const void *context, const ocsd_vaddr_t address,
@@ -17,15 +16,7 @@ static uint32_t read_memory(const void *context, const ocsd_vaddr_t address,
     struct decoder *decoder = (struct decoder *)context;
 
     (void)space;
-    if (!decoder->code || address < decoder->code->start || address >= decoder->code->end)
-        decoder->code = cst_attributed_code(&decoder->who, address);
-    if (!decoder->code)
-        return 0;
-
-    uint32_t size = (uint32_t)CST_MIN(decoder->code->end - address, wanted);
-
-    memcpy(into, decoder->code->bytes + (address - decoder->code->start), size);
-    return size;
+    return cst_read_attributed(&decoder->who, address, wanted, into);
 }
 
 static ocsd_datapath_resp_t on_element(const void *context, const ocsd_trc_index_t index,
@@ -38,7 +29,7 @@ static ocsd_datapath_resp_t on_element(const void *context, const ocsd_trc_index
         struct cst_element noted = cst_opencsd_context(&element->context);
 
         cst_attribution_note_context(&decoder->who, &noted);
-        decoder->code = NULL;
+
     } else if (element->elem_type == OCSD_GEN_TRC_ELEM_TIMESTAMP) {
         cst_attribution_note_time(&decoder->who, element->timestamp);
     }
