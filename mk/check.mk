@@ -11,7 +11,8 @@ check:
 	@$(MAKE) -s $(JOBS) test
 
 check-sanitized:
-	@$(MAKE) -s $(JOBS) BUILD=build/sanitized CFLAGS='-O1 -g $(SANITIZERS)' test
+	@$(MAKE) -s $(JOBS) BUILD=build/sanitized CFLAGS='-O1 -g $(SANITIZERS)' \
+	    PYTEST_ADDOPTS='-m "not tooling"' test
 
 # Some tests run make themselves, as a user would.
 test: all unit-tests

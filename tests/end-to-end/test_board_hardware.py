@@ -12,6 +12,7 @@ from support import board, by_hand
 from support.by_hand import Capture, branches, functions, true_path
 from support.paths import assert_same_path
 
+pytestmark = pytest.mark.tooling
 WRAPPED, TRIGGERED = 1, 2
 WINDOW, PERIOD = 500, 3
 

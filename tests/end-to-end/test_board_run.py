@@ -6,6 +6,7 @@ import pytest
 from support import board
 from support.programs import run
 
+pytestmark = pytest.mark.tooling
 RUN = board.BOARD / "run"
 
 CLOCK = board.Job("board-clock", "board-record --user --always record ./clock", files={

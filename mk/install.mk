@@ -1,0 +1,43 @@
+# make install, make uninstall (both take PREFIX and DESTDIR) and make deb.
+PREFIX ?= /usr/local
+NAMES := cs-capture cs-decode
+MANUALS := $(NAMES:%=$(BUILD)/man/%.1)
+
+SUMMARY_cs-capture := record Arm CoreSight trace on a Linux board
+SUMMARY_cs-decode := show what ran, from Arm CoreSight trace
+
+# Calls $1 with a mode, a folder below PREFIX, and the files that go there.
+define each_installed
+$(call $1,755,bin,$(NAMES:%=$(BUILD)/bin/%))
+$(call $1,644,share/man/man1,$(MANUALS))
+$(call $1,644,share/bash-completion/completions,$(NAMES:%=$(BUILD)/completions/%))
+$(call $1,644,share/doc/cs-toolkit,LICENSE $(wildcard *.md))
+$(call $1,644,share/doc/cs-toolkit/docs,$(wildcard docs/*.md))
+$(call $1,644,share/doc/cs-toolkit/board-configs,$(wildcard board-configs/*.ini))
+$(call $1,755,share/doc/cs-toolkit/examples,$(wildcard examples/*.sh))
+endef
+copy_in = $(if $3,install -D -m $1 -t '$(DESTDIR)$(PREFIX)/$2' $3)
+take_out = rm -f $(foreach file,$(notdir $3),'$(DESTDIR)$(PREFIX)/$2/$(file)')
+
+.PHONY: manuals install uninstall deb
+manuals: $(MANUALS)
+
+$(BUILD)/man/%.1: $(BUILD)/bin/% tools/make-manual tools/manual.inc | $(BUILD)/found-manuals
+	@mkdir -p $(@D)
+	tools/make-manual $< '$(SUMMARY_$*)' > $@
+
+$(BUILD)/completions/%: tools/completion.bash
+	install -D -m 644 $< $@
+
+install: all $(MANUALS) $(NAMES:%=$(BUILD)/completions/%)
+	$(call each_installed,copy_in)
+
+uninstall:
+	$(call each_installed,take_out)
+	[ ! -d '$(DESTDIR)$(PREFIX)/share/doc/cs-toolkit' ] || \
+	    find '$(DESTDIR)$(PREFIX)/share/doc/cs-toolkit' -type d -empty -delete
+
+deb: all $(BUILD)/found-deb
+	rm -rf $(BUILD)/deb
+	$(MAKE) --no-print-directory install PREFIX=/usr DESTDIR=$(BUILD)/deb
+	tools/make-deb $(BUILD)/deb $(VERSION) $(BUILD)

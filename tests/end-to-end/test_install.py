@@ -1,0 +1,103 @@
+"""From a clone of the last commit to programs that work far from any checkout."""
+import os
+import re
+import shutil
+
+import pytest
+
+from support.programs import ROOT, run
+
+pytestmark = pytest.mark.tooling
+PROGRAMS = ["cs-capture", "cs-decode"]
+
+
+def make(clone, *arguments, **options):
+    return run("make", "-s", f"-j{os.cpu_count()}", "CFLAGS=-O0", *arguments, cwd=clone,
+               timeout=900, **options)
+
+
+def files_below(folder):
+    return [path for path in folder.rglob("*") if not path.is_dir()]
+
+
+@pytest.fixture(scope="module")
+def place(tmp_path_factory):
+    """Holds `installed`, `uninstalled` and `unpacked` trees, whose clone is gone."""
+    if not (ROOT / ".git").exists():
+        pytest.skip("this is not a git checkout")
+    place = tmp_path_factory.mktemp("install")
+    clone = place / "clone"
+    run("git", "clone", "--quiet", ROOT.as_uri(), clone)
+    make(clone, "install", f"PREFIX={place}/installed")
+    staged = ["PREFIX=/opt/trace", f"DESTDIR={place}/uninstalled tree"]
+    make(clone, "install", *staged)
+    (place / "uninstalled tree/opt/trace/bin/bystander").touch()
+    make(clone, "uninstall", *staged)
+    make(clone, "deb")
+    [package] = (clone / "build").glob("*.deb")
+    shutil.move(package, place / "package.deb")
+    run("dpkg-deb", "--extract", place / "package.deb", place / "unpacked")
+    shutil.copytree(clone / "examples/snapshot", place / "snapshot")
+    shutil.rmtree(clone)
+    return place
+
+
+@pytest.fixture(params=["installed", "unpacked/usr"])
+def prefix(place, request):
+    return place / request.param
+
+
+def test_cs_decode_lists_a_snapshot(place, prefix):
+    listing = run(prefix / "bin/cs-decode", "snapshot", "-F", "sym", cwd=place).stdout.split()
+    assert (len(listing), listing[:2]) == (1291, ["_start+0x0", "main+0x0"])
+
+
+def test_uninstall_removes_all_that_install_wrote_and_nothing_else(place):
+    assert [path.name for path in files_below(place / "uninstalled tree")] == ["bystander"]
+
+
+def test_the_package_names_the_libraries_that_it_needs(place):
+    depends = run("dpkg-deb", "--field", place / "package.deb", "Depends").stdout
+    assert {"libopencsd1", "libiniparser1", "libelf1"} <= set(depends.replace(",", " ").split())
+
+
+def options_of(program):
+    options = set(re.findall(r"--[a-z][a-z0-9-]*", run(program, "--usage").stdout))
+    assert len(options) > 20
+    return options
+
+
+@pytest.mark.parametrize("program", PROGRAMS)
+def test_the_man_page_has_an_entry_for_every_option(place, program):
+    page = (place / f"installed/share/man/man1/{program}.1").read_text()
+    entries = " ".join(re.findall(r"^\.TP\n(.*)", page.replace("\\-", "-"), re.M))
+    described = set(re.findall(r"--[a-z0-9-]+", entries))
+    assert described == options_of(place / "installed/bin" / program)
+    assert '.SH "EXIT STATUS"' in page
+
+
+def complete(place, *words):
+    """The candidates for the last word, as bash asks for them."""
+    script = """
+        . "share/bash-completion/completions/$1"
+        COMP_WORDS=("$@") COMP_CWORD=$(($# - 1))
+        read -r _ _ _ _ function _ < <(complete -p "$1")
+        $function "bin/$1" "${COMP_WORDS[-1]}" "${COMP_WORDS[-2]}"
+        echo "${COMPREPLY[@]}" """
+    return set(run("bash", "-c", script, "bash", *words, cwd=place / "installed").stdout.split())
+
+
+@pytest.mark.parametrize("program", PROGRAMS)
+def test_completion_offers_every_option(place, program):
+    assert complete(place, program, "--") == options_of(place / "installed/bin" / program)
+
+
+@pytest.mark.parametrize("words, expected", [
+    (["cs-decode", "p"], {"packets", "profile"}),
+    (["cs-decode", "export", "--to", "ti"], {"timeline"}),
+    (["cs-decode", "export", "--to", "=", "ht"], {"html"}),
+    (["cs-decode", "info", "p"], set()),  # bash goes on to file names
+    (["cs-capture", "--", "ls", "--l"], set()),
+])
+def test_completion_follows_the_place_on_the_line(place, words, expected):
+    assert complete(place, *words) == expected

@@ -1,0 +1,6 @@
+[SEE ALSO]
+.BR cs-capture (1),
+.BR cs-decode (1),
+and the guides in
+.I share/doc/cs-toolkit
+below the prefix of the installation.
