@@ -131,14 +131,22 @@ static int32_t tid_from_switches(struct cst_attribution *who, const struct cst_a
     return cst_tid_on_cpu(who->program, who->source->cpu, span);
 }
 
+/* On Armv7, Linux keeps the ASID in the context ID's low byte, under the thread ID. */
+static int32_t tid_in(const struct cst_attribution *who, uint32_t id)
+{
+    bool armv7 = who->source->protocol == CST_ETMV3 || who->source->protocol == CST_PTM;
+
+    return (int32_t)(armv7 ? id >> 8 : id & INT32_MAX);
+}
+
 static int32_t running_tid(struct cst_attribution *who, const struct cst_ahead *ahead)
 {
     enum cst_tid_carrier carrier = who->source->tid_carrier;
 
     if (carrier == CST_TID_IN_CONTEXT_ID && who->context.has_context_id)
-        return (int32_t)(who->context.context_id & INT32_MAX);
+        return tid_in(who, who->context.context_id);
     if (carrier == CST_TID_IN_VMID && who->context.has_vmid)
-        return (int32_t)(who->context.vmid & INT32_MAX);
+        return tid_in(who, who->context.vmid);
     if (who->segment->tid >= 0 || !cst_program_recording(who->program)->switches.count)
         return who->segment->tid;
     who->by_time = true;
@@ -155,7 +163,7 @@ static bool names_another_thread(const struct cst_attribution *who,
 {
     bool by_vmid = who->source->tid_carrier == CST_TID_IN_VMID;
 
-    return (int32_t)(context->value >> (by_vmid ? 32 : 0) & INT32_MAX) != who->lives_tid;
+    return tid_in(who, (uint32_t)(context->value >> (by_vmid ? 32 : 0))) != who->lives_tid;
 }
 
 /* Whether this thread reaches the entry point of `life` further on, and so is not there yet. */

@@ -2,6 +2,8 @@
 
 #include <pthread.h>
 
+#include "decode/engine/traits.h"
+
 struct slot {
     struct cst_task task;
     struct cst_feed *feed;
@@ -54,7 +56,10 @@ static void parse_window(struct cst_parsed_window *parsed, struct cst_parser **p
             struct cst_parser **parser = &parsers[portion->source->index];
             struct cst_body body = { 0 };
 
-            if (cst_parser_suits(portion->source)) {
+            struct cst_traits traits = cst_traits_of(portion->source);
+
+            /* Not an ITM: its global time carries over a sync point. */
+            if (traits.followed && !traits.unsupported) {
                 if (!*parser)
                     *parser = cst_parser_open(portion->source, NULL);
                 body = parse_body(*parser, section, portion, &parsed->elements);

@@ -4,7 +4,6 @@
 #include <stdio.h>
 
 #include "decode/engine/grammar.h"
-#include "decode/engine/traits.h"
 
 enum {
     RUN_BYTES = 8192, /* parsed at a time, to bound the room that is set aside for elements */
@@ -100,13 +99,6 @@ void cst_parsing_report(const struct cst_parsing *parsing, const uint8_t *bytes,
     struct cst_packet packet = { cst_parsing_offset(parsing, bytes), bytes, size, NULL, text };
 
     parsing->observer.on_packet(parsing->observer.context, &packet);
-}
-
-bool cst_parser_suits(const struct cst_source *source)
-{
-    struct cst_traits traits = cst_traits_of(source);
-
-    return !traits.fully_decoded && !traits.unsupported;
 }
 
 struct cst_parser *cst_parser_open(const struct cst_source *source,

@@ -25,10 +25,7 @@ struct cst_packet_observer {
 
 struct cst_parser;
 
-/* Whether it is an ETMv4, ETE or ITM whose trace can be followed. */
-bool cst_parser_suits(const struct cst_source *source);
-
-/* `observer` may be NULL. */
+/* For ETMv4, ETE and ITM. `observer` may be NULL. */
 struct cst_parser *cst_parser_open(const struct cst_source *source,
                                    const struct cst_packet_observer *observer);
 
