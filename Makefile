@@ -37,8 +37,7 @@ $(BUILD)/lib/%.a: $$(call objects,$$*)
 	@rm -f $@
 	$(AR) rcs $@ $^
 
-# Objects, not archives, while main.c names commands by weak symbols.
-$(BUILD)/bin/cs-decode: $(BUILD)/obj/decode/main.o $(call objects,decode snapshot common)
+$(BUILD)/bin/cs-decode: $(BUILD)/obj/decode/main.o $(BUILD)/lib/decode.a $(SHARED_ARCHIVES)
 	@mkdir -p $(@D)
 	$(CC) -pthread $(CFLAGS) $(LDFLAGS) $^ $(DECODE_LIBS) -o $@
 

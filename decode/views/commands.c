@@ -2,20 +2,6 @@
 
 #include "decode/views/views.h"
 
-#pragma weak cst_view_list
-#pragma weak cst_view_profile
-#pragma weak cst_view_annotate
-#pragma weak cst_view_calls
-#pragma weak cst_view_splice
-#pragma weak cst_export_snapshot
-#pragma weak cst_export_perf
-#pragma weak cst_export_timeline
-#pragma weak cst_export_folded
-#pragma weak cst_export_lcov
-#pragma weak cst_export_autofdo
-#pragma weak cst_export_llvm_profgen
-#pragma weak cst_export_html
-
 const struct cst_command cst_commands[] = {
     { "list", "every executed instruction, annotated (the default)", cst_view_list,
       CST_PAGED | CST_TAKES_FIELDS },

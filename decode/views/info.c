@@ -3,7 +3,7 @@
 #include "decode/views/views.h"
 
 enum {
-    MOST_IDLE_ROWS = 12 /* images or threads in which nothing ran */
+    MOST_IDLE_ROWS = 12 /* images or threads in which nothing ran, shown if nothing ran at all */
 };
 
 static const char *text_at(const json_t *object, const char *key)
@@ -98,7 +98,11 @@ static void print_problem(struct cst_output *out, const json_t *problem)
 static void print_rows(struct cst_output *out, const char *heading, const json_t *rows,
                        void (*print)(struct cst_output *, const json_t *))
 {
-    size_t idle = 0, count = json_array_size(rows);
+    size_t idle = 0, count = json_array_size(rows), most_idle = MOST_IDLE_ROWS;
+
+    for (size_t i = 0; i < count; i++)
+        if (number_at(json_array_get(rows, i), "instructions"))
+            most_idle = 0;
 
     if (count && heading)
         cst_put_format(out, "\n%s\n", heading);
@@ -107,12 +111,12 @@ static void print_rows(struct cst_output *out, const char *heading, const json_t
         bool is_idle =
             (print == print_image || print == print_thread) && !number_at(row, "instructions");
 
-        if (!is_idle || ++idle <= MOST_IDLE_ROWS)
+        if (!is_idle || ++idle <= most_idle)
             print(out, row);
     }
-    if (idle > MOST_IDLE_ROWS)
+    if (idle > most_idle)
         cst_put_format(out, "  and %s more with no instructions; --json lists them\n",
-                       cst_show_count(idle - MOST_IDLE_ROWS).text);
+                       cst_show_count(idle - most_idle).text);
 }
 
 static void print_summary(struct cst_output *out, const json_t *summary)
