@@ -20,6 +20,16 @@ static inline void cst_post_range(struct cst_follower *f, const struct cst_block
     event->block = block;
 }
 
+static inline void cst_post_cycles(struct cst_follower *f, uint64_t cycles)
+{
+    if (cycles) {
+        struct cst_event *event = cst_new_event(f);
+
+        event->type = CST_EVENT_CYCLES;
+        event->value = cycles;
+    }
+}
+
 /* Nothing can contradict the events so far any more. */
 static inline void cst_confirm(struct cst_follower *f)
 {
@@ -57,6 +67,9 @@ struct cst_block *cst_resume(struct cst_follower *f);
 
 /* The trace cannot have come from this code: the stretch since its last address becomes a gap. */
 void cst_contradict(struct cst_follower *f);
+
+/* Follows an element whose atoms are done. */
+void cst_follow_element(struct cst_follower *f, const struct cst_element *element);
 
 /* Each follows one kind of element whose atoms are done. */
 void cst_walk_to_exception(struct cst_follower *f, uint64_t return_address);

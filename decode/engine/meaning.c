@@ -1,0 +1,252 @@
+/* What each kind of element means to the follower, once the atoms before it are done. */
+#include "decode/engine/walk.h"
+
+static bool same_context(const struct cst_context *a, const struct cst_context *b)
+{
+    return a->thread == b->thread && a->tid == b->tid && a->level == b->level &&
+           a->security == b->security && a->has_context_id == b->has_context_id &&
+           a->context_id == b->context_id && a->has_vmid == b->has_vmid && a->vmid == b->vmid;
+}
+
+/*
+ * The last timestamp may be from long before a thread came to this CPU. The next one is not, and
+ * so puts it after whatever it last did elsewhere.
+ */
+static void order_by_next_time(struct cst_follower *f)
+{
+    const struct cst_element *next = f->merging ? cst_next_time(&f->who, &f->ahead) : NULL;
+
+    if (next)
+        f->order = next->value;
+}
+
+static void attribute(struct cst_follower *f)
+{
+    struct cst_attribution *who = &f->who;
+
+    cst_stand(f);
+    cst_attribute(who, &f->ahead, f->position == CST_POSITION_KNOWN ? &f->address : NULL);
+
+    uint32_t key = cst_view_key(f->sites, who, f->traits.reports_waits);
+
+    f->keys[0] = key + (who->is_64_bit ? CST_A64 : CST_A32);
+    f->keys[1] = key + (who->is_64_bit ? CST_A64 : CST_T32);
+    if (same_context(&who->context, &f->announced))
+        return;
+    if (who->context.tid != f->announced.tid)
+        order_by_next_time(f);
+    f->announced = who->context;
+    cst_outbox_head(&f->box, &f->announced, f->order);
+    *cst_new_event(f) = (struct cst_event){ .type = CST_EVENT_CONTEXT };
+}
+
+static void follow_address(struct cst_follower *f, const struct cst_element *address)
+{
+    cst_stand(f);
+    if (f->position == CST_POSITION_KNOWN && f->address != address->value && !f->trust_code)
+        cst_contradict(f);
+    cst_confirm(f);
+    f->position = CST_POSITION_KNOWN;
+    f->address = address->value;
+    f->thumb = address->detail;
+    f->tracing = true;
+    if (f->who.by_address) {
+        attribute(f);
+    } else if (f->traits.followed && f->keys[0]) { /* back to the fast path, if it can be */
+        const struct cst_site *site = cst_cached_site(f->sites, f->keys[f->thumb], f->address);
+
+        f->block = site ? site->block : NULL;
+        if (f->block)
+            f->sites->judge.images[site->image].stretches++;
+    }
+}
+
+static void follow_time(struct cst_follower *f, uint64_t ticks)
+{
+    cst_attribution_note_time(&f->who, ticks);
+    f->order = ticks;
+    if (f->merging)
+        cst_outbox_head(&f->box, &f->announced, ticks);
+    *cst_new_event(f) = (struct cst_event){ .type = CST_EVENT_TIME, .value = ticks };
+    if (f->who.by_time)
+        attribute(f);
+}
+
+static void follow_exception(struct cst_follower *f, const struct cst_element *exception)
+{
+    struct cst_event event = { .type = CST_EVENT_EXCEPTION,
+                               .number = exception->detail & ~(unsigned)CST_EXCEPTION_NO_ADDRESS };
+
+    if (!(exception->detail & CST_EXCEPTION_NO_ADDRESS)) {
+        if (f->traits.followed)
+            cst_walk_to_exception(f, exception->value);
+        event.code = CST_EXCEPTION_HAS_ADDRESS;
+        event.address = exception->value;
+        if (f->keys[f->thumb])
+            event.mapping =
+                cst_site_at(f->sites, &f->who, &f->ahead, f->keys[f->thumb], event.address)
+                    ->mapping;
+    }
+    cst_stand(f);
+    cst_lose_position(f, false);
+    if (event.code && f->traits.followed && !f->traits.m_profile) {
+        f->position = CST_POSITION_INTERRUPTED;
+        f->address = event.address;
+    }
+    *cst_new_event(f) = event;
+    cst_confirm(f);
+    f->who.timed_in_user = false;
+    f->tracing = true;
+}
+
+static void break_off(struct cst_follower *f)
+{
+    cst_confirm(f);
+    cst_lose_position(f, true);
+    f->who.timed_in_user = false;
+    f->tracing = false;
+}
+
+static void post_gap(struct cst_follower *f, enum cst_gap reason, uint32_t size, uint64_t offset)
+{
+    *cst_new_event(f) = (struct cst_event){ .type = CST_EVENT_GAP,
+                                            .code = (uint8_t)reason,
+                                            .channel = reason == CST_GAP_BREAK ? CST_GAP_LOST : 0,
+                                            .number = size,
+                                            .offset = offset };
+}
+
+static void order_resumed_trace(struct cst_follower *f)
+{
+    order_by_next_time(f);
+    if (f->merging)
+        cst_outbox_head(&f->box, &f->announced, f->order);
+}
+
+static void follow_trace_on(struct cst_follower *f)
+{
+    order_resumed_trace(f);
+    if (f->tracing)
+        post_gap(f, CST_GAP_TRACE_OFF, 0, f->sync_offset);
+    break_off(f);
+    f->returns.whole = true;
+}
+
+/* Damage may lie some way before the packet that shows it, so the whole stretch goes. */
+static void follow_loss(struct cst_follower *f, const struct cst_element *loss)
+{
+    size_t gap = loss->detail == CST_GAP_DAMAGED && !f->trust_code
+                     ? cst_outbox_retract(&f->box, CST_GAP_DAMAGED, loss->value)
+                     : SIZE_MAX;
+
+    if (gap != SIZE_MAX)
+        f->box.events.at[gap].number = loss->number;
+    else
+        post_gap(f, loss->detail, loss->number, loss->value);
+    break_off(f);
+}
+
+static void follow_beginning(struct cst_follower *f, const struct cst_element *begin)
+{
+    const struct cst_segment *segment = &f->who.source->buffer->segments.at[begin->number];
+    bool lost = segment == f->who.segment; /* a barrier inside it */
+
+    for (const struct cst_segment *each = f->who.segment; each && each < segment; each++)
+        lost |= each->truncated || each[1].wrapped;
+    order_resumed_trace(f);
+    if (f->who.segment)
+        *cst_new_event(f) = (struct cst_event){ .type = CST_EVENT_GAP,
+                                                .code = CST_GAP_BREAK,
+                                                .channel = lost ? CST_GAP_LOST : 0,
+                                                .offset = begin->value };
+    break_off(f);
+    cst_attribution_begin(&f->who, segment);
+    f->keys[0] = f->keys[1] = 0;
+    f->sync_offset = begin->value;
+    if (f->traits.fully_decoded && f->who.source->protocol != CST_STM)
+        attribute(f); /* these protocols need not give a context at all */
+}
+
+static void follow_mark(struct cst_follower *f, const struct cst_element *mark)
+{
+    *cst_new_event(f) = (struct cst_event){ .type = CST_EVENT_MARK,
+                                            .code = (uint8_t)mark->detail,
+                                            .value = mark->value };
+    if (mark->detail == CST_MARK_TRANSACTION_FAIL) {
+        cst_confirm(f);
+        cst_lose_position(f, true);
+    }
+}
+
+static void follow_software(struct cst_follower *f, const struct cst_element *software)
+{
+    *cst_new_event(f) = (struct cst_event){ .type = CST_EVENT_SOFTWARE,
+                                            .code = (uint8_t)software->detail,
+                                            .channel = (uint16_t)software->number,
+                                            .number = software->number >> 16,
+                                            .value = software->value };
+    cst_confirm(f);
+}
+
+void cst_follow_element(struct cst_follower *f, const struct cst_element *element)
+{
+    switch (element->kind) {
+    case CST_ELEMENT_ADDRESS:
+        follow_address(f, element);
+        break;
+    case CST_ELEMENT_CYCLES:
+        cst_post_cycles(f, element->value);
+        break;
+    case CST_ELEMENT_TIME:
+        follow_time(f, element->value);
+        break;
+    case CST_ELEMENT_CONTEXT:
+        if (cst_attribution_note_context(&f->who, element) || f->who.by_time || f->who.by_address)
+            attribute(f);
+        break;
+    case CST_ELEMENT_EXCEPTION:
+        follow_exception(f, element);
+        break;
+    case CST_ELEMENT_EXCEPTION_RETURN:
+        *cst_new_event(f) = (struct cst_event){ .type = CST_EVENT_EXCEPTION_RETURN };
+        break;
+    case CST_ELEMENT_TRACE_ON:
+        follow_trace_on(f);
+        break;
+    case CST_ELEMENT_SOURCE_ADDRESS:
+        cst_walk_to_source(f, element);
+        break;
+    case CST_ELEMENT_COUNTED:
+        cst_walk_counted(f, element);
+        break;
+    case CST_ELEMENT_MARK:
+        follow_mark(f, element);
+        break;
+    case CST_ELEMENT_SOFTWARE:
+        follow_software(f, element);
+        break;
+    case CST_ELEMENT_SYNC:
+        f->sync_offset = element->value;
+        break;
+    case CST_ELEMENT_LOST:
+        follow_loss(f, element);
+        break;
+    case CST_ELEMENT_BEGIN:
+        follow_beginning(f, element);
+        break;
+    case CST_ELEMENT_END:
+        if (element->detail)
+            post_gap(f, CST_GAP_BREAK, 0, element->value);
+        break_off(f);
+        break;
+    case CST_ELEMENT_RANGE:
+        cst_walk_range(f, element);
+        cst_post_cycles(f, element->number);
+        break;
+    case CST_ELEMENT_UNREAD:
+        cst_walk_unread(f, element->value);
+        break;
+    default:
+        break;
+    }
+}
