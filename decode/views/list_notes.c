@@ -85,7 +85,9 @@ static void note_software(const struct cst_notes *notes, const struct cst_source
     char origin[48], text[8 + sizeof " \"\""] = "";
     int bytes = CST_MIN(event->code / 8, 8), printable = 0;
 
-    if (source->protocol != CST_ITM)
+    if (source->protocol != CST_ITM && event->number == CST_MASTER_UNKNOWN)
+        snprintf(origin, sizeof origin, "master unknown");
+    else if (source->protocol != CST_ITM)
         snprintf(origin, sizeof origin, "master %" PRIu32 ", channel %u", event->number,
                  event->channel);
     else if (event->number <= CST_ITM_HARDWARE)
