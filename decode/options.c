@@ -116,6 +116,14 @@ static void parse_set(struct argp_state *state, const char *option, const char *
                    cst_printable(text));
 }
 
+static void take_setting(const struct argp_state *state, const char *arg, cst_settings *settings)
+{
+    struct cst_error err;
+
+    if (cst_parse_setting(arg, settings, &err) < 0)
+        argp_error(state, "%s", cst_printable(err.message));
+}
+
 static bool parse_selection(int key, char *arg, struct argp_state *state,
                             struct cst_selection *selection)
 {
@@ -268,7 +276,7 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
         request->board = arg;
         break;
     case OPTION_SET:
-        CST_APPEND(request->settings, arg);
+        take_setting(state, arg, &request->settings);
         break;
     case 'o':
         request->output = arg;

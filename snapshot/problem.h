@@ -31,6 +31,7 @@
     X(UNKNOWN_THREAD, "unknown-thread", false)                                                     \
     X(NO_SYMBOLS, "no-symbols", false)                                                             \
     X(ASSUMED_REGISTERS, "assumed-registers", false)                                               \
+    X(UNKNOWN_SETTING, "unknown-setting", false)                                                   \
     X(INCOMPLETE_CAPTURE, "incomplete-capture", false)
 
 enum cst_problem_code {
@@ -47,5 +48,8 @@ struct cst_problem {
 
 const char *cst_problem_name(enum cst_problem_code code);
 bool cst_problem_is_unsound(enum cst_problem_code code);
+
+struct cst_recording;
+bool cst_has_problem(const struct cst_recording *rec, enum cst_problem_code code);
 
 #endif

@@ -22,16 +22,20 @@ void cst_tally_free(struct cst_tally *tally)
     cst_table_free_all(&tally->holes);
 }
 
-static void add_hole(struct cst_tally *tally, const struct cst_event *gap, int8_t level)
+static void add_hole(struct cst_tally *tally, const struct cst_event *gap,
+                     const struct cst_context *context)
 {
+    bool threadless = !gap->mapping && context->level == 0 && tally->threads.count &&
+                      (!context->thread || !context->thread->space);
     const struct cst_image *image = gap->mapping ? gap->mapping->image : NULL;
     unsigned shift = tally->holes.used < MOST_HOLES ? REGION_SHIFT : COARSE_SHIFT;
     struct cst_hole *hole =
         cst_table_obtain(&tally->holes, image ? image->index : gap->address >> shift,
-                         (image ? 0 : shift) << 8 | gap->code, sizeof *hole);
+                         ((image ? 0 : shift) << 1 | threadless) << 8 | gap->code, sizeof *hole);
 
     if (!hole->count++)
-        *hole = (struct cst_hole){ gap->code, image, gap->address, gap->address, 1, 0, level };
+        *hole = (struct cst_hole){ gap->code, image,        gap->address,   gap->address, 1,
+                                   0,         context->tid, context->level, threadless };
     hole->lowest = CST_MIN(hole->lowest, gap->address);
     hole->highest = CST_MAX(hole->highest, gap->address);
     hole->branches += gap->number;
@@ -77,7 +81,7 @@ void cst_tally_add(struct cst_tally *tally, const struct cst_batch *batch)
         add_to(source, event);
         add_to(&tally->total, event);
         if (event->type == CST_EVENT_GAP && event->code < CST_GAP_NO_ADDRESS)
-            add_hole(tally, event, batch->context.level);
+            add_hole(tally, event, &batch->context);
     }
     if (mapping)
         tally->images.at[mapping->image->index] += instructions - credited;
@@ -93,11 +97,21 @@ void cst_tally_add(struct cst_tally *tally, const struct cst_batch *batch)
     tally->total.cycles += cycles;
 }
 
-double cst_undecoded_share(const struct cst_counts *counts)
+static uint64_t undecoded_branches(const struct cst_counts *counts)
 {
     uint64_t lost = 0;
 
     for (size_t reason = 0; reason <= CST_GAP_NO_ADDRESS; reason++)
         lost += counts->gaps[reason].size;
-    return lost ? (double)lost / (double)(lost + counts->ranges) : 0;
+    return lost;
+}
+
+double cst_share_of_branches(const struct cst_counts *counts, uint64_t branches)
+{
+    return branches ? (double)branches / (double)(undecoded_branches(counts) + counts->ranges) : 0;
+}
+
+double cst_undecoded_share(const struct cst_counts *counts)
+{
+    return cst_share_of_branches(counts, undecoded_branches(counts));
 }

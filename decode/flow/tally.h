@@ -21,7 +21,9 @@ struct cst_hole {
     const struct cst_image *image; /* NULL where nothing is mapped */
     uint64_t lowest, highest;      /* of the addresses met */
     uint64_t count, branches;
-    int8_t level; /* the exception level of the first */
+    int32_t tid;     /* of the first; -1 if unknown */
+    int8_t level;    /* the exception level of the first */
+    bool threadless; /* user code of a thread whose mappings the recording lacks */
 };
 
 struct cst_tally {
@@ -36,6 +38,9 @@ struct cst_tally {
 void cst_tally_start(struct cst_tally *tally, const struct cst_recording *rec);
 void cst_tally_add(struct cst_tally *tally, const struct cst_batch *batch);
 void cst_tally_free(struct cst_tally *tally);
+
+/* The share of all the traced branches that so many make, from 0 to 1. */
+double cst_share_of_branches(const struct cst_counts *counts, uint64_t branches);
 
 /* The share of the traced branches that could not be followed, from 0 to 1. */
 double cst_undecoded_share(const struct cst_counts *counts);

@@ -3,23 +3,41 @@
 #include <inttypes.h>
 
 #include "decode/flow/placement.h"
+#include "decode/flow/raw.h"
 #include "decode/views/summary.h"
 #include "snapshot/directory.h"
 #include "snapshot/input.h"
 #include "snapshot/perf/perf.h"
 
-static struct cst_recording *read_recording(const char *path, struct cst_error *err)
+/* For a splice, the perf.data's registers can stand in for a board. */
+static struct cst_recording *read_raw(const struct cst_request *request, const char *path,
+                                      struct cst_error *err)
 {
+    struct cst_recording *like = NULL, *rec = NULL;
+
+    if (request->board || !request->into || (like = cst_perf_read(request->into, err)))
+        rec = cst_raw_read(path, request->board, like, &request->settings, err);
+    cst_recording_free(like);
+    return rec;
+}
+
+static int read_recording(const struct cst_request *request, struct cst_input *input,
+                          struct cst_error *err)
+{
+    const char *path = request->inputs.at[input->index];
     enum cst_input_kind kind;
 
     if (cst_recognise_input(path, &kind, err) < 0)
-        return NULL;
-    if (kind == CST_INPUT_SNAPSHOT)
-        return cst_snapshot_read(path, err);
-    if (kind == CST_INPUT_PERF)
-        return cst_perf_read(path, err);
-    cst_fail(err, "%s is neither a snapshot nor a perf.data", path);
-    return NULL;
+        return -1;
+
+    struct cst_recording *rec = input->recording =
+        kind == CST_INPUT_RAW    ? read_raw(request, path, err)
+        : kind == CST_INPUT_PERF ? cst_perf_read(path, err)
+                                 : cst_snapshot_read(path, err);
+
+    if (!rec)
+        return -1;
+    return kind == CST_INPUT_RAW ? 0 : cst_settings_overrule(&request->settings, rec, err);
 }
 
 /* `argument` may end in @ADDRESS. */
@@ -102,12 +120,17 @@ static int check_sources(const struct cst_engine_options *options, const struct 
 static int prepare(const struct cst_job *job, struct cst_input *input, struct cst_error *err)
 {
     const struct cst_request *request = job->request;
-    struct cst_recording *rec = input->recording =
-        read_recording(request->inputs.at[input->index], err);
 
-    if (!rec || check_sources(&request->engine, rec, err) < 0 ||
+    if (read_recording(request, input, err) < 0)
+        return -1;
+
+    struct cst_recording *rec = input->recording;
+
+    if (check_sources(&request->engine, rec, err) < 0 ||
         (job->passes_bytes_on && cst_snapshot_check_contained(rec, err) < 0) ||
         cst_place_code(rec, &request->supplies, &request->engine, err) < 0 ||
+        (request->board && !strcmp(rec->format, "raw") &&
+         cst_raw_settle(rec, &request->settings, &request->engine, err) < 0) ||
         check_output(request, rec, err) < 0)
         return -1;
     input->program = cst_program_open(rec);

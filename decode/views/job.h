@@ -4,6 +4,7 @@
 
 #include "common/output.h"
 #include "decode/flow/flow.h"
+#include "decode/flow/raw/settings.h"
 #include "decode/program/supply.h"
 
 struct cst_request {
@@ -11,11 +12,11 @@ struct cst_request {
     const char *function; /* annotate's FUNCTION */
     const char *output;   /* -o */
     const char *board;
-    CST_LIST(const char *) settings; /* --set NAME=VALUE, for a raw dump */
-    const char *into;                /* splice */
-    const char *fields;              /* -F, as typed */
-    const char *image;               /* the binary that an AutoFDO profile describes */
-    const char *by;                  /* profile --by */
+    cst_settings settings; /* --set */
+    const char *into;      /* splice */
+    const char *fields;    /* -F, as typed */
+    const char *image;     /* the binary that an AutoFDO profile describes */
+    const char *by;        /* profile --by */
     bool json, source;
     unsigned depth; /* 0 for no limit */
     struct cst_supplies supplies;
