@@ -98,7 +98,7 @@ static void read_soname(struct cst_elf *elf, Elf_Scn *section, const GElf_Shdr *
 
     for (int i = 0; data && !elf->soname && gelf_getdyn(data, i, &entry); i++) {
         const char *name = entry.d_tag == DT_SONAME
-                               ? elf_strptr(elf->handle, header->sh_link, entry.d_un.d_val)
+                               ? elf_strptr(elf->handle, header->sh_link, (size_t)entry.d_un.d_val)
                                : NULL;
 
         if (name)

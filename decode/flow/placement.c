@@ -51,6 +51,9 @@ static bool fits(const struct cst_candidate_base *candidate)
         return false;
     if (candidate->hinted)
         return returns >= 1 || blocks >= 20;
+    /* Short runs of code recur, the more so among the many places that raw memory is tried at. */
+    if (blocks < (candidate->offer->elf->type == ET_NONE ? 60 : 12))
+        return false;
     /* Wrong code is contradicted after most of the targets at which the trace enters it. */
     return returns >= 2 + faults_of(candidate) ||
            (blocks >= 200 && 200 * faults_of(candidate) <= blocks) ||
@@ -115,12 +118,19 @@ static long search_sample(struct search *search, struct cst_error *err)
             CST_APPEND(search->candidates.list, hinted);
     }
 
-    /* Hints first. Then each file that is placed takes its targets' noise out of the next vote. */
-    for (int round = 0; round < 3; round++) {
-        CST_EACH (offer, search->offers->list)
-            if (round > 0 && !offer->placed)
-                cst_nominate(&search->sample, offer, round == 1 ? FEW_AT_FIRST : FEW_LATER,
+    /*
+     * Hints first. Then each file that is placed takes its targets' noise out of the next vote.
+     * Last, raw memory is tried at every word.
+     */
+    for (int round = 0; round < 4; round++) {
+        CST_EACH (offer, search->offers->list) {
+            bool may_be_unaligned = offer->elf->type == ET_NONE && !offer->is_kernel;
+
+            offer->unaligned = round == 3;
+            if (round > 0 && !offer->placed && (round < 3 || may_be_unaligned))
+                cst_nominate(&search->sample, offer, round == 2 ? FEW_LATER : FEW_AT_FIRST,
                              &search->candidates);
+        }
         if (cst_try_bases(&search->sample, &search->candidates, err) < 0)
             return -1;
         if (!decide(search))
@@ -283,7 +293,7 @@ static const struct cst_mapping *first_mapping(const struct cst_recording *rec,
     return NULL;
 }
 
-/* A dump keeps its page offset where it is said to be; an ELF file says its own. */
+/* A dump's page offset is first taken to be right; an ELF file says its own. */
 static struct cst_elf *open_dump(const struct cst_mapping *mapping, uint64_t *bias)
 {
     struct cst_error ignored;

@@ -6,12 +6,14 @@
 #include "decode/program/waypoint.h"
 
 enum {
+    WORD_BITS = 2,
     PAGE_BITS = 12,
     KERNEL_ALIGNMENT_BITS = 16,
     MOST_PAIRS = 20 << 20,
     MOST_BIASES = 1 << 20,
     MOST_NOMINEES = 256,
-    RAREST_VOTES = 16, /* a true bias has the votes of more than one target in so many */
+    RAREST_VOTES = 16,          /* a true bias has the votes of more than one target in so many */
+    RAREST_UNALIGNED_VOTES = 3, /* there are a thousand times as many biases to weigh */
     CLEAR_LEAD = 16,
     TRCCONFIGR_BB = 1 << 3,
     ETMCR_BB = 1 << 8,
@@ -119,7 +121,7 @@ static void find_sites(struct ballot *ballot, const struct cst_sample *sample,
             ballot->sites.at[kept++] = *site;
     ballot->sites.count = kept;
     CST_EACH (site, ballot->sites)
-        count_in(&ballot->sites_in_page, rotate_right(*site, 64 - ballot->bits) >> ballot->bits);
+        count_in(&ballot->sites_in_page, rotate_right(*site, 64 - ballot->bits) >> PAGE_BITS);
 }
 
 /* A huge file meets only an even sample of a long trace's targets. */
@@ -128,7 +130,7 @@ static void find_voters(struct ballot *ballot, const struct cst_sample *sample,
 {
     bool *taken = cst_alloc(sample->targets.count, sizeof *taken);
     uint64_t pairs = sample->targets.count * (1 + (ballot->sites.count >> (ballot->bits - 2)));
-    size_t stride = 1 + (size_t)(pairs / MOST_PAIRS);
+    size_t stride = 1 + (size_t)(pairs / (offer->unaligned ? MOST_BIASES : MOST_PAIRS));
 
     CST_EACH (candidate, candidates->list)
         for (size_t i = cst_targets_below(sample, candidate->start);
@@ -186,14 +188,15 @@ static double lead_of(const struct ballot *ballot, const struct cst_candidate_ba
 {
     size_t first = voters_below(ballot, candidate->start),
            end = voters_below(ballot, candidate->end);
+    unsigned rarest = candidate->offer->unaligned ? RAREST_UNALIGNED_VOTES : RAREST_VOTES;
     double expected = 0;
 
-    if (candidate->votes * RAREST_VOTES < end - first || candidate->votes > end - first)
+    if (candidate->votes * rarest < end - first || candidate->votes > end - first)
         return 0;
     for (size_t i = first; i < end; i++)
         expected += (double)(uintptr_t)cst_table_get(
-            &ballot->sites_in_page, (ballot->voters.at[i] - candidate->bias) >> ballot->bits, 0);
-    expected *= (double)ballot->step / (1U << ballot->bits);
+            &ballot->sites_in_page, (ballot->voters.at[i] - candidate->bias) >> PAGE_BITS, 0);
+    expected *= (double)ballot->step / (1U << PAGE_BITS);
 
     double excess = (double)candidate->votes - expected;
 
@@ -220,7 +223,9 @@ static bool is_new(const struct cst_candidate_bases *candidates,
 void cst_nominate(const struct cst_sample *sample, struct cst_offer *offer, size_t few,
                   struct cst_candidate_bases *candidates)
 {
-    struct ballot ballot = { .bits = offer->is_kernel ? KERNEL_ALIGNMENT_BITS : PAGE_BITS };
+    struct ballot ballot = { .bits = offer->is_kernel   ? KERNEL_ALIGNMENT_BITS
+                                     : offer->unaligned ? WORD_BITS
+                                                        : PAGE_BITS };
     struct cst_candidate_bases ranking = { 0 };
     size_t added = 0;
 
@@ -239,7 +244,8 @@ void cst_nominate(const struct cst_sample *sample, struct cst_offer *offer, size
     }
     CST_SORT(ranking.list, compare_leads);
     CST_EACH (nominee, ranking.list) {
-        if (added == MOST_NOMINEES || (added >= few && nominee->lead < CLEAR_LEAD))
+        if (added == MOST_NOMINEES ||
+            (added >= few && (nominee->lead < CLEAR_LEAD || offer->unaligned)))
             break;
         if (is_new(candidates, nominee)) {
             CST_APPEND(candidates->list, *nominee);

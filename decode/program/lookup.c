@@ -141,6 +141,9 @@ static void look_in_tree(struct search *search, const char *tree)
         consider_dump(search, tree);
     if (strchr(name, '/'))
         consider(search, cst_format("%s/%s", tree, basename(name)), true);
+    else if (*name == '[') /* a module whose file was not known */
+        consider(search, cst_format("%s/%.*s.ko", tree, (int)strcspn(name + 1, "]"), name + 1),
+                 true);
 }
 
 struct cst_elf *cst_look_for(struct cst_lookup *lookup, const struct cst_image *image,

@@ -22,6 +22,7 @@ struct cst_offer {
     const char *hint;   /* why `hint_bias` is likely, in words; NULL if nothing is */
     uint64_t hint_bias; /* a bias is what is added to the file's addresses */
     bool is_dump;       /* the snapshot has a dump of this file, at `hint_bias` */
+    bool unaligned;     /* raw memory that may have lain at any offset in a page */
     bool placed;
 };
 

@@ -101,3 +101,20 @@ def test_real_trace_finds_its_loader(uname):
 def test_real_trace_finds_its_libc(corpus, uname):
     assert ("libc-2.21.bin", 0x7f87349000) in bases(corpus / "snapshots/juno-uname-001", "--elf",
                                                     uname / "libc-2.21.bin")
+
+
+@pytest.mark.parametrize("name, true, given", [
+    ("csal-juno", 0xffffffc000081000, 0xffffffc0000a4000),
+    ("TC2", 0xc0008000, 0xc0008208),  # AArch32, and at the wrong offset in its page
+])
+def test_dump_at_the_wrong_address_is_told_where_it_fits(corpus, tmp_path, name, true, given):
+    folder = shutil.copytree(corpus / "snapshots" / name, tmp_path / name,
+                             copy_function=shutil.copyfile)
+    for file in folder.glob("cpu_*.ini"):
+        file.write_text(re.sub(r"address=\w+", f"address={given:#x}", file.read_text()))
+    assert f"it ran at {true:#x}" in problems(folder, status=(1, 3))["wrong-address"]
+
+
+def test_real_raw_dump_finds_its_loader(uname):
+    assert bases(uname / "trace.bin", "--board", "juno-r1", "--elf", uname / "ld-2.21.bin",
+                 "--elf", uname / "libc-2.21.bin") == [("ld-2.21.bin", 0x7f8e58f000)]
