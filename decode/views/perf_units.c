@@ -1,9 +1,12 @@
 /* Which sources perf is told about, and under which CPU numbers and trace IDs. */
 #include "decode/engine/traits.h"
+#include "decode/program/spaces.h"
+#include "decode/program/threads.h"
 #include "decode/views/perf_trace.h"
 
 enum {
     LAST_TRACE_ID = 0x6f,
+    MOST_LIVES = 16, /* bounds the search for an overlap */
 };
 
 struct taken {
@@ -86,16 +89,57 @@ static int add_active_units(struct cst_perf_layout *layout, struct taken *taken,
     return 0;
 }
 
+static bool maps_page(struct cst_program *program, struct cst_lives lives, uint64_t page)
+{
+    for (size_t i = 0; i < lives.count; i++) {
+        struct cst_viewpoint from = { .process = lives.at[i]->space, .seen_in = CST_IN_ANY };
+        struct cst_found found = cst_find_code(program, &from, page, CST_ALWAYS);
+
+        if (found.mapping || found.ambiguous)
+            return true;
+    }
+    return false;
+}
+
+/*
+ * The ID that perf may take all user code for, or NULL. perf gives the last instructions before a
+ * switch to the next thread, so it is best not told of threads that it has no code for.
+ */
+static const struct cst_traced_id *sole_id(const struct cst_survey *survey)
+{
+    const struct cst_traced_id *sole = NULL;
+    size_t count = 0;
+
+    CST_EACH (entry, survey->ids) {
+        const struct cst_traced_id *traced = entry->value;
+
+        if (traced && (traced->thread || survey->ids.used == 1)) {
+            sole = traced;
+            count++;
+        }
+    }
+    if (count != 1 || survey->ids.used == 1)
+        return count == 1 ? sole : NULL;
+
+    struct cst_lives lives = cst_lives_of(survey->program, sole->thread->tid);
+
+    if (survey->privileged || lives.count > MOST_LIVES)
+        return NULL;
+    CST_EACH (page, survey->pages)
+        if (page->value && (int32_t)page->a != sole->id &&
+            maps_page(survey->program, lives, page->b))
+            return NULL;
+    return sole;
+}
+
 static void choose_thread(struct cst_perf_layout *layout, const struct cst_recording *rec)
 {
     const struct cst_survey *survey = layout->survey;
-    const struct cst_traced_id *only = cst_survey_id(survey, -1);
+    const struct cst_traced_id *sole = sole_id(survey);
+    const struct cst_traced_id *only = sole ? sole : cst_survey_id(survey, -1);
 
-    CST_EACH (entry, survey->ids)
-        if (entry->value && survey->ids.used == 1)
-            only = entry->value;
     /* Unless it goes by context IDs, perf 6.12 takes all EL1 code for a guest's. */
-    layout->names_threads = survey->privileged || (rec->threads.count && survey->ids.used > 1);
+    layout->names_threads = survey->privileged || (rec->threads.count && !sole);
     layout->timed = rec->threads.count > 0;
     if (only && only->thread) {
         layout->pid = only->thread->pid;

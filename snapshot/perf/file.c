@@ -97,7 +97,7 @@ static int read_attrs(struct cst_perf_file *file, struct cst_error *err)
                         "offset 16: the header is damaged: it gives events of %" PRIu64
                         " bytes in a table of %zu; copy the file again",
                         entry_size, all.size);
-    for (size_t at = 0; at + entry_size <= all.size; at += entry_size) {
+    for (size_t at = 0; at + entry_size <= all.size; at += (size_t)entry_size) {
         struct cst_bytes raw = { all.at + at, (size_t)entry_size - SECTION_SIZE };
         struct cst_bytes ids = section_at(file, word_at(file, 24) + at + raw.size);
 

@@ -1,9 +1,11 @@
 """Real perf on the virtual board: what it records, we decode; what we capture, it reads."""
+import re
+
 import pytest
 
-from support import board
+from support import board, by_hand
 from support.paths import assert_same_path, join, runs_of
-from support.perf_data import PERFS, addresses_by_cpu, perf_addresses
+from support.perf_data import PERFS, addresses_by_cpu, perf, perf_addresses
 from support.programs import decode, decode_json, events
 
 FREESTANDING = ("tests/end-to-end/programs/freestanding.c", "-static", "-nostdlib")
@@ -29,6 +31,22 @@ RECORDED = board.Job("perf-record", """
     cp first second sort symfs$PWD
     cp /bin/busybox symfs/bin
     """, files=PROGRAMS, timeout=300)
+
+CAPTURED = board.Job("perf-export", """
+    taskset -c 0 cs-capture -o user --user --cpu 0 -- ./first
+    cs-capture -o dynamic --user -- ./sort
+    taskset -c 0 cs-capture -o kernel --cpu 1 -- ./first
+    """, files=PROGRAMS)
+
+DUMPED = by_hand.job("perf-splice", """
+    perf record -q -N -e cs_etm/@tmc_etr0/u -o short.data ./program
+    perf record -q -N -e cs_etm/@tmc_etr0/u -o long.data ./program x
+    configure 1
+    trace short tmc_etr0 1 ./program
+    trace long tmc_etr0 1 ./program x
+    mkdir -p symfs$PWD
+    cp program symfs$PWD
+    """)
 
 
 def path_of(result, name, *options):
@@ -78,3 +96,44 @@ def test_the_export_of_a_newer_perfs_recording_suits_any_perf(judge, name, tmp_p
     source = folder / f"{name}.data", "--symfs", folder / "symfs"
     decode("export", "--to", "perf", *source, "-o", target)
     assert perf_addresses(judge, target, "--symfs", f"{target}.symfs") == our_addresses(*source)
+
+
+def export(name, tmp_path):
+    """perf shows the kernel code of all threads, and follows it where the kernel patched it."""
+    options = ["--all", "--trust-code"] if name == "kernel" else []
+    source, target = (CAPTURED.result().folder / name, *options), tmp_path / "out"
+    decode("export", "--to", "perf", *source, "-o", target)
+    return source, ("-i", target, "--symfs", f"{target}.symfs", "--itrace=i1i")
+
+
+@pytest.mark.parametrize("judge", PERFS)
+@pytest.mark.parametrize("name", ["user", "dynamic", "kernel"])
+def test_perf_script_gives_our_addresses_for_a_capture(judge, name, tmp_path):
+    source, exported = export(name, tmp_path)
+    theirs = addresses_by_cpu(perf(judge, "script", *exported, "-F", "cpu,ip").stdout)
+    assert theirs == our_addresses(*source) == our_addresses(exported[1], *source[1:])
+
+
+@pytest.mark.parametrize("judge", PERFS)
+@pytest.mark.parametrize("name, function", [("user", "collatz"), ("kernel", "el0_svc")])
+def test_perf_report_and_annotate_work_on_a_capture(judge, name, function, tmp_path):
+    source, exported = export(name, tmp_path)
+    rows = decode_json("profile", *source)["rows"]
+    count = next(row["instructions"] for row in rows if row["name"] == function)
+    report = perf(judge, "report", *exported, "--stdio", "-n", "--sort", "sym").stdout
+    assert re.search(rf" {count} +\[.\] {function}\s", report), report
+    listing = perf(judge, "annotate", *exported, "--stdio", "-s", function,
+                   "--objdump", "aarch64-linux-gnu-objdump").stdout
+    assert f"<{function}>:" in listing and re.search(r"\d\.\d\d +: +\w+: +\w+", listing)
+
+
+@pytest.mark.parametrize("judge", PERFS)
+@pytest.mark.parametrize("dump, into", [("long", "short"), ("short", "long")])
+def test_a_dump_from_sysfs_decodes_in_a_recording_of_another_run(judge, dump, into, tmp_path):
+    result = DUMPED.result()
+    folder, record = result.folder, result.record(f"{dump}/record")
+    decode("splice", folder / dump / "trace.bin", "--into", folder / f"{into}.data",
+           "-o", tmp_path / "out")
+    expected = [address for address in record.addresses(el=0) if by_hand.in_program(address)]
+    assert_same_path(perf_addresses(judge, tmp_path / "out", "--symfs", folder / "symfs")[1],
+                     expected)

@@ -117,6 +117,20 @@ def test_processes_on_two_cpus_keep_their_own_code(judge, tmp_path, symfs, spin,
 
 
 @judged
+@pytest.mark.parametrize("overlap", [False, True])
+def test_a_thread_that_was_not_chosen_is_not_decoded(judge, overlap, tmp_path, symfs, spin):
+    elsewhere = SPIN if overlap else SPIN + 0x8000
+    data = PerfData().info(etm4(0, config=CONTEXT_ID)).process(100, spin)
+    data.comm(200, "bystander").mmap(200, "/absent", elsewhere)
+    data.trace(frames(0x10, spin_trace(4, context_id=100) + enter(elsewhere, 200) + turns(9)))
+    exported = export(data.save(tmp_path / "in"), tmp_path / "out", "--symfs", symfs, "--pid", 100)
+    assert perf_addresses(judge, *exported) == {0: spin.addresses(4)}
+    if not overlap:  # then perf need not know of the switch, which it would place too early
+        names = perf(judge, "script", "-i", *exported, "--itrace=i1i", "-F", "comm,ip,sym").stdout
+        assert names.split().count("spin") == 2 * 12
+
+
+@judged
 def test_kernel_modules_and_user_code_all_get_symbols(judge, tmp_path, symfs, spin, kernel):
     low, high = KERNEL - 0x100000, KERNEL + 0x200000
     code = kernel.path.read_bytes()[kernel.offset:kernel.offset + 20]
