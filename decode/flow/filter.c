@@ -22,6 +22,7 @@ struct cst_filter {
     struct cst_scene *scene;
     struct cst_engine *engine;
     struct cst_name_set functions;
+    const struct cst_image *home; /* of the last of those that ran */
     struct inside inside;
     bool launching;
 
@@ -141,8 +142,8 @@ static enum verdict judge_gap(struct cst_filter *filter, const struct cst_event 
 {
     if (gap->code > CST_GAP_AMBIGUOUS || !filter->functions.count)
         return filter->functions.count || filter->rest.context.level < 0 ? AS_BEFORE : TAKEN;
-    /* What wrong code hid may have been the function. */
-    if (gap->code == CST_GAP_WRONG_CODE)
+    /* What wrong code hid may have led into the function. */
+    if (gap->code == CST_GAP_WRONG_CODE && gap->mapping && gap->mapping->image == filter->home)
         return TAKEN;
     return gap->channel & CST_GAP_HAS_ADDRESS &&
            cst_name_set_has(
@@ -161,6 +162,7 @@ static int judge_block(struct cst_filter *filter, const struct cst_block *block,
         !cst_name_set_has(&filter->functions,
                           cst_place_of(&filter->scene->routines, block)->function))
         return LEFT;
+    filter->home = block->mapping->image;
     if (!selects_level(selection))
         return TAKEN;
     if (level < 0)
@@ -221,6 +223,14 @@ static int judge_each(struct cst_filter *filter, bool batch_taken, struct cst_er
     return 0;
 }
 
+static bool runs_code(const struct cst_batch *batch)
+{
+    for (size_t i = 0; i < batch->count; i++)
+        if (cst_runs_code(&batch->events[i]))
+            return true;
+    return false;
+}
+
 /* Returns 1 if the selection takes all of the engine's new batch, 0 if not, or -1. */
 static int judge_batch(struct cst_filter *filter, struct cst_error *err)
 {
@@ -231,7 +241,7 @@ static int judge_batch(struct cst_filter *filter, struct cst_error *err)
 
     filter->of_chosen_thread = cst_scene_has_thread(scene, context->thread, cst_tid_of(context));
     if (filter->launching && context->thread == scene->launched) {
-        filter->launching = context->level != 0;
+        filter->launching = context->level != 0 || !runs_code(&filter->rest);
         filter->of_chosen_thread &= !filter->launching;
     }
 

@@ -28,7 +28,7 @@ struct suspect {
 struct scout {
     struct cst_last *last;
     struct cst_name_set until;
-    bool to_exception, to_fault;
+    bool to_exception, to_fault, has_run;
     uint64_t events, point, last_fault;
     CST_LIST(struct suspect) suspects; /* by track index */
 };
@@ -103,8 +103,10 @@ static void look_for_point(struct scout *scout, const struct cst_batch *batch,
     if (scout->to_fault) {
         watch_faults(scout, batch, event, track);
     } else if (scout->to_exception) {
-        if (event->type == CST_EVENT_EXCEPTION)
+        /* A program's first instruction faults before it runs, and nothing leads up to that. */
+        if (event->type == CST_EVENT_EXCEPTION && scout->has_run)
             scout->point = scout->events + 1;
+        scout->has_run |= event->type == CST_EVENT_RANGE;
     } else if (cst_name_set_has(&scout->until, function_reached(scout, event))) {
         scout->last->reached = function_reached(scout, event);
         scout->point = scout->events;
@@ -178,6 +180,14 @@ static int fail_to_reach(const struct scout *scout, struct cst_error *err)
                     until);
 }
 
+static bool has_any(const struct cst_last *last)
+{
+    CST_EACH (quota, last->quotas)
+        if (quota->take)
+            return true;
+    return false;
+}
+
 static int find_point(struct cst_last *last, struct cst_error *err)
 {
     const char *const *until = &last->scene->selection->until;
@@ -195,6 +205,9 @@ static int find_point(struct cst_last *last, struct cst_error *err)
     }
     if (!result && scout.point == NO_POINT)
         result = fail_to_reach(&scout, err);
+    else if (!result && !has_any(last))
+        result =
+            cst_fail(err, "--until %s: no selected instruction comes before that point", *until);
     last->events_left = scout.point;
     CST_EACH (suspect, scout.suspects)
         free(suspect->open.at);
@@ -209,13 +222,12 @@ static bool has_enough(struct cst_last *last)
     const struct cst_scene *scene = last->scene;
     const struct cst_recording *rec = scene->tracks.rec;
     struct cst_table seen = { 0 };
-    bool enough = true, any = false;
+    bool enough = has_any(last);
 
     for (size_t i = 0; i < last->quotas.count; i++) {
         uint64_t count = last->quotas.at[i].take;
 
         enough &= !count || count >= scene->selection->last;
-        any |= count;
         if (count)
             cst_table_put(&seen, (uint32_t)scene->tracks.list.at[i]->tid, 0, last);
     }
@@ -225,7 +237,7 @@ static bool has_enough(struct cst_last *last)
     CST_EACH (tid, scene->selection->tids)
         enough &= cst_table_get(&seen, (uint32_t)*tid, 0) != NULL;
     cst_table_free(&seen);
-    return enough && any;
+    return enough;
 }
 
 static int find_tail(struct cst_last *last, struct cst_error *err)

@@ -24,15 +24,14 @@ static int judge_launch(const struct cst_batch *batch, const struct cst_thread *
 
     for (const struct cst_event *event = batch->events; event < batch->events + batch->count;
          event++) {
-        bool is_range = event->type == CST_EVENT_RANGE, is_gap = event->type == CST_EVENT_GAP;
-
-        if (batch->context.level == 0 && is_range)
-            return *ran && (!entry || event->block->start == entry) ? 1 : -1;
-        if (batch->context.level == 0 && is_gap && event->code <= CST_GAP_AMBIGUOUS)
-            return *ran ? 1 : -1;
-        if (*ran && is_gap && event->code == CST_GAP_TRACE_OFF)
+        if (batch->context.level == 0 && cst_runs_code(event))
+            return *ran && (!entry || event->type != CST_EVENT_RANGE ||
+                            event->block->start == entry)
+                       ? 1
+                       : -1;
+        if (*ran && event->type == CST_EVENT_GAP && event->code == CST_GAP_TRACE_OFF)
             return -1;
-        *ran |= is_range || (is_gap && event->code <= CST_GAP_AMBIGUOUS);
+        *ran |= cst_runs_code(event);
     }
     return 0;
 }

@@ -45,6 +45,13 @@ static inline bool cst_tells_of_loss(const struct cst_event *event)
     return event->code != CST_GAP_BREAK || event->channel & CST_GAP_LOST;
 }
 
+/* Instructions ran at a known place, whether or not they could be followed. */
+static inline bool cst_runs_code(const struct cst_event *event)
+{
+    return event->type == CST_EVENT_RANGE ||
+           (event->type == CST_EVENT_GAP && event->code <= CST_GAP_AMBIGUOUS);
+}
+
 bool cst_has_timestamps(const struct cst_source *source);
 
 /* It has timestamps, or shares a buffer that follows one thread from CPU to CPU. */

@@ -126,6 +126,11 @@ static size_t depth_holding(const struct cst_stack *stack, size_t count, struct 
 
 static void follow_call(struct cst_stack *stack, struct target to)
 {
+    const struct cst_function *function = to.place->function;
+
+    if (cst_call_only_skips(stack, to.address) && function && !function->unnamed &&
+        runs(cst_top_of(stack), to))
+        return;
     if (push(stack, to, CST_BY_CALL, stack->block->end)->routine->saves_stack)
         note_setjmp(stack);
 }
@@ -306,6 +311,11 @@ static void follow_resumption(struct cst_stack *stack, struct target to, int8_t 
     while (stack->interruptions.count > 1 && level >= 0 &&
            stack->interruptions.at[stack->interruptions.count - 1].level > level)
         stack->interruptions.count--;
+
+    /* If it went to a level that is not traced, this is a new exception from who knows where. */
+    if (stack->untraced && level >= stack->level && stack->interruptions.count &&
+        stack->interruptions.at[stack->interruptions.count - 1].level < stack->level)
+        cst_stack_forget(stack);
 
     const struct cst_interruption *last =
         stack->interruptions.count ? &stack->interruptions.at[stack->interruptions.count - 1]

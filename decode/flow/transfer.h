@@ -11,6 +11,12 @@
 void cst_stack_arrive(struct cst_stack *stack, struct cst_place *place, uint64_t address,
                       int8_t level);
 
+/* Such a call may only be there to read the PC, or to prime the return predictor. */
+static inline bool cst_call_only_skips(const struct cst_stack *stack, uint64_t address)
+{
+    return address - stack->block->end <= sizeof(uint32_t);
+}
+
 /* A short cut for cst_stack_arrive at an unchanged level: plain calls and returns, or else false.
  */
 static inline bool cst_stack_step(struct cst_stack *stack, const struct cst_place *place,
@@ -23,7 +29,8 @@ static inline bool cst_stack_step(struct cst_stack *stack, const struct cst_plac
 
     const struct cst_frame *top = cst_top_of(stack);
 
-    if (stack->transfer == CST_CALLING && place->routine && !place->routine->saves_stack)
+    if (stack->transfer == CST_CALLING && place->routine && !place->routine->saves_stack &&
+        !cst_call_only_skips(stack, address))
         cst_stack_push(stack, place->routine, CST_BY_CALL, stack->block->end);
     else if (stack->transfer == CST_RETURNING && top->origin == CST_BY_CALL &&
              top->return_address == address && top[-1].routine->function == place->function)

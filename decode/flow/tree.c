@@ -122,9 +122,10 @@ static void enter(struct cst_observer *observer, const struct cst_stack *stack,
 
     if (is_loose(stack, frame)) {
         node = new_node(tree, frame->routine);
-        *CST_SLOT(tree->reveals, stack->track->index) = 0;
+        *CST_SLOT(tree->loose, stack->track->index) =
+            (struct cst_loose){ thread_of(tree, stack), 0 };
     } else if (frame->origin == CST_REVEALED &&
-               tree->reveals.at[stack->track->index]++ < CST_TREE_DEPTH) {
+               tree->loose.at[stack->track->index].reveals++ < CST_TREE_DEPTH) {
         node = frame[-1].notes[slot].pointer;
         frame[-1].notes[slot].pointer = new_node(tree, node->routine);
         node->routine = frame->routine;
@@ -145,7 +146,7 @@ static void leave(struct cst_observer *observer, const struct cst_stack *stack,
     (void)returned;
     node->self += cst_total_of(stack, frame).instructions - frame->callees.instructions;
     if (is_loose(stack, frame))
-        graft(tree, thread_of(tree, stack), node);
+        graft(tree, tree->loose.at[stack->track->index].thread, node);
 }
 
 void cst_tree_start(struct cst_tree *tree, struct cst_stacks *stacks)
@@ -195,6 +196,6 @@ void cst_tree_free(struct cst_tree *tree)
     CST_EACH (page, tree->pages)
         free(*page);
     free(tree->pages.at);
-    free(tree->reveals.at);
+    free(tree->loose.at);
     cst_table_free(&tree->threads);
 }

@@ -16,12 +16,18 @@ struct cst_node {
     uint64_t self, total; /* instructions; `total` is set by cst_tree_finish */
 };
 
+/* A stack with unknown callers, whose nodes have yet to join the tree. */
+struct cst_loose {
+    struct cst_node *thread;
+    unsigned reveals; /* callers found so far */
+};
+
 struct cst_tree {
     struct cst_observer observer;
     struct cst_node root; /* its children are thread names */
     struct cst_routine more;
-    struct cst_table threads;   /* of struct cst_node, by name */
-    CST_LIST(unsigned) reveals; /* by track index: callers put under its outermost frame */
+    struct cst_table threads;         /* of struct cst_node, by name */
+    CST_LIST(struct cst_loose) loose; /* by track index */
     CST_LIST(struct cst_node *) pages;
     struct cst_node *spare;
     size_t count;
