@@ -13,11 +13,9 @@ configure 1
 trace twice tmc_etr0 1 env LD_PRELOAD=./libroam.so sh -c './roaming; ./roaming; :' > twice.maps
 cp /lib/modules/brd.ko .
 insmod brd.ko
-cat /proc/kallsyms > kallsyms
 configure 1 ns_exlevel_vinst=5
 trace module tmc_etr0 1 dd if=/dev/zero of=/dev/ram0 count=16 conv=fsync
-rmmod brd
-""")
+""", last="rmmod brd")
 WITH_KERNEL = 1
 LINKED_AT = 0xffff800080000000
 
@@ -75,9 +73,11 @@ def test_module_is_linked_and_placed_by_kallsyms(tmp_path):
     arguments = [roaming.write_snapshot(result.folder / "module", tmp_path / "s"),
                  "--kallsyms", result.folder / "kallsyms", "--elf", result.folder / "brd.ko"]
     listed = [int(address, 16) for address in column("addr", *arguments, status=(0, 3))]
-    ran = result.record("module/record").addresses(cpu=1, traced=True)
+    module = range(min(listed), max(listed) + 4)
+    runs = result.record("module/record").runs(cpu=1, traced=True)
     assert len(listed) > 100
-    assert_same_path(listed, [address for address in ran if min(listed) <= address <= max(listed)])
+    assert_same_path(listed, [address for start, end in runs if start in module
+                              for address in range(start, end, 4)])
 
 
 @pytest.fixture
@@ -105,7 +105,7 @@ def test_real_trace_finds_its_libc(corpus, uname):
 
 @pytest.mark.parametrize("name, true, given", [
     ("csal-juno", 0xffffffc000081000, 0xffffffc0000a4000),
-    ("TC2", 0xc0008000, 0xc0008208),  # AArch32, and at the wrong offset in its page
+    ("TC2", 0xc0008000, 0xd0008208),  # AArch32, and at the wrong offset in its page
 ])
 def test_dump_at_the_wrong_address_is_told_where_it_fits(corpus, tmp_path, name, true, given):
     folder = shutil.copytree(corpus / "snapshots" / name, tmp_path / name,

@@ -28,7 +28,6 @@ FILES = {
 SETTINGS = ["", "ns_exlevel_vinst=4", "mode=8001040", "mode=8000050",
             "ns_exlevel_vinst=4 mode=8000860 cyc_threshold=100"]
 SCRIPT = """. ./by-hand.sh
-cat /proc/kallsyms > kallsyms
 put tmc_etr0 buffer_size=0x1000000
 roam() {
     run=$1
@@ -40,9 +39,10 @@ roam() {
 """
 
 
-def job(name, runs, machine, more=""):
+def job(name, runs, machine, more="", last=""):
     script = SCRIPT + "".join(f"roam {n} {SETTINGS[n % len(SETTINGS)]}\n" for n in range(runs))
-    return board.Job(name, script + more, files=FILES, machine=machine, timeout=60 + 10 * runs)
+    script += f"{more}\ncat /proc/kallsyms > kallsyms\n{last}"
+    return board.Job(name, script, files=FILES, machine=machine, timeout=60 + 10 * runs)
 
 
 @functools.cache
