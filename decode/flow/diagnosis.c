@@ -125,6 +125,14 @@ static void report_silence(const struct cst_case *c)
     cst_add_problem(c->rec, CST_PROBLEM_NO_INSTRUCTIONS, "%s", words.text);
 }
 
+static bool is_any_read(const struct cst_case *c)
+{
+    CST_EACH (source, c->rec->sources)
+        if (cst_has_trace(c, *source) && !c->misread[(*source)->index])
+            return true;
+    return false;
+}
+
 void cst_diagnose(struct cst_program *program, const struct cst_engine *engine,
                   const struct cst_engine_options *options, const struct cst_tally *tally)
 {
@@ -138,7 +146,10 @@ void cst_diagnose(struct cst_program *program, const struct cst_engine *engine,
     cst_diagnose_bytes(&c);
     report_unsupported(&c);
     cst_diagnose_losses(&c);
-    cst_diagnose_code(&c);
+    if (is_any_read(&c)) {
+        cst_diagnose_missing_code(&c);
+        cst_diagnose_wrong_code(&c);
+    }
     if (!c.fruitful)
         report_silence(&c);
     report_assumed(&c);

@@ -1,10 +1,16 @@
 #include "decode/flow/raw.h"
 
 #include "decode/flow/raw/foreign.h"
+#include "decode/flow/raw/mend.h"
 #include "decode/flow/raw/return_stack.h"
+#include "decode/flow/raw/slips.h"
 #include "decode/flow/raw/sources.h"
 #include "decode/flow/words.h"
 #include "snapshot/board.h"
+
+enum {
+    MOST_SAMPLED_SEGMENTS = 8
+};
 
 static int refuse(const char *path, struct cst_bytes dump, bool has_units, struct cst_error *err)
 {
@@ -50,63 +56,75 @@ static int add_board_units(struct cst_recording *rec, const char *name, cst_unit
     return 0;
 }
 
-static struct cst_layout find_layout(struct cst_bytes dump, const cst_units *units,
+static struct cst_layout find_layout(struct cst_bytes dump, const cst_units *candidates,
                                      const cst_settings *settings)
 {
     const struct cst_setting *framing = cst_find_setting(settings, CST_SET_FRAMING, -1);
     const struct cst_setting *start = cst_find_setting(settings, CST_SET_START, -1);
     struct cst_layout layout = { framing ? framing->value : CST_FRAMING_MEMORY, 0 };
     size_t skipped = start ? CST_MIN(start->value, dump.size) : 0;
-    cst_units candidates = cst_raw_candidates(units, settings, 0);
 
     if (skipped)
         dump = (struct cst_bytes){ dump.at + skipped, dump.size - skipped };
-    if (!cst_find_layout(dump, &candidates, framing, &layout) && !framing)
+    if (cst_find_layout(dump, candidates, framing, &layout))
+        cst_prefer_first_step(dump, candidates, &layout);
+    else if (!framing)
         layout = cst_likeliest_frames(dump);
     if (start)
         layout.start = skipped;
-    free(candidates.at);
     return layout;
 }
 
 static void add_trace(struct cst_recording *rec, struct cst_bytes dump, struct cst_layout layout)
 {
-    static const char *const framings[] = { "16-byte frames, as in a sink's memory",
-                                            "none: the bytes of one source",
-                                            "frames with syncs, as from a trace port",
-                                            "frames with syncs, in DSTREAM blocks" };
     struct cst_buffer *buffer = cst_add_buffer(rec, basename(rec->path), layout.framing);
     struct cst_words words = { 0 };
 
     cst_add_segment(rec, buffer, rec->path, layout.start, dump.size - layout.start);
-    cst_words_add(&words, "%s", framings[layout.framing]);
+    cst_words_add(&words, "%s", cst_describe_framing(layout.framing));
     if (layout.start)
         cst_words_add(&words, "; they start at byte %zu of the file, and offsets count from there",
                       layout.start);
     cst_add_fact(rec, "framing", words.text);
 }
 
+/* Frames that change step are sampled from each place where they do. */
+static void add_sources(struct cst_recording *rec, struct cst_bytes dump, const cst_units *units,
+                        const cst_settings *settings)
+{
+    const struct cst_buffer *buffer = rec->buffers.at[0];
+    struct cst_deframer *sample = cst_sample_open(buffer->framing);
+    bool whole = buffer->segments.count <= MOST_SAMPLED_SEGMENTS;
+
+    for (size_t i = 0; dump.size && i < buffer->segments.count && i < MOST_SAMPLED_SEGMENTS; i++) {
+        const struct cst_segment *segment = &buffer->segments.at[i];
+
+        whole &= cst_sample_add(sample,
+                                cst_part_of(dump, (size_t)segment->offset, (size_t)segment->size));
+    }
+    cst_raw_add_sources(rec, sample, whole, units, settings);
+    cst_sample_close(sample);
+}
+
 static int read_dump(struct cst_recording *rec, struct cst_bytes dump, const cst_units *units,
                      const cst_settings *settings, struct cst_error *err)
 {
-    struct cst_layout layout = find_layout(dump, units, settings);
-    bool whole;
+    cst_units candidates = cst_raw_candidates(units, settings, 0);
+    struct cst_layout layout = find_layout(dump, &candidates, settings);
 
+    add_trace(rec, dump, layout);
+    cst_mend_slips(rec, rec->buffers.at[0], &candidates);
+    free(candidates.at);
     CST_EACH (setting, *settings)
         if (setting->kind == CST_SET_ID && (layout.framing != CST_FRAMING_NONE || setting->id >= 0))
             return cst_fail(err,
-                            "--set %s: a raw dump needs only id=N, and only if it has no "
-                            "frames to give its trace IDs",
+                            "--set %s: a raw dump needs only id=N, and only if it has no frames "
+                            "to give its trace IDs",
                             setting->text);
-
-    struct cst_deframer *sample = cst_sample_open(dump, layout, &whole);
-
-    add_trace(rec, dump, layout);
-    cst_raw_add_sources(rec, sample, whole, units, settings);
-    cst_sample_close(sample);
-    return cst_has_problem(rec, CST_PROBLEM_UNKNOWN_SETTING)
-               ? 0
-               : cst_settings_check(settings, rec, err);
+    add_sources(rec, dump, units, settings);
+    if (cst_has_problem(rec, CST_PROBLEM_UNKNOWN_SETTING))
+        return 0;
+    return cst_settings_check(settings, rec, err);
 }
 
 static int find_units(struct cst_recording *rec, const char *board,

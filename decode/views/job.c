@@ -4,6 +4,7 @@
 
 #include "decode/flow/placement.h"
 #include "decode/flow/raw.h"
+#include "decode/flow/raw/mend.h"
 #include "decode/views/summary.h"
 #include "snapshot/directory.h"
 #include "snapshot/input.h"
@@ -35,9 +36,12 @@ static int read_recording(const struct cst_request *request, struct cst_input *i
         : kind == CST_INPUT_PERF ? cst_perf_read(path, err)
                                  : cst_snapshot_read(path, err);
 
-    if (!rec)
+    if (!rec || kind == CST_INPUT_RAW)
+        return rec ? 0 : -1;
+    if (cst_settings_overrule(&request->settings, rec, err) < 0)
         return -1;
-    return kind == CST_INPUT_RAW ? 0 : cst_settings_overrule(&request->settings, rec, err);
+    cst_mend_layouts(rec, &request->settings);
+    return 0;
 }
 
 /* `argument` may end in @ADDRESS. */

@@ -42,19 +42,12 @@ def test_an_empty_result_has_one_cause(tmp_path, trace, code, words):
 
 @pytest.mark.parametrize("trace, described, code, words", [
     (frames({0x12: RUN.trace}), {}, "unknown-id", "ID 0x12"),
-    (RUN.trace, {}, "wrong-protocol", "framing"),
-    (DUMP, {"framing": "source_data"}, "wrong-protocol", "framing"),
-    (port(DUMP), {}, "wrong-protocol", "FSYNC"),
-    (dstream(DUMP), {}, "wrong-protocol", "DSTREAM"),
-    (b"\x55" * 5 + DUMP, {}, "wrong-protocol", "misaligned"),
-    (b"\x54" * 8 + DUMP, {}, "wrong-protocol", "misaligned"),
     (DUMP, {"kind": "PTM"}, "wrong-protocol", "ETMv4, not PTM"),
     (frames({0x10: Run(context_id=7, vmid_bytes=4).trace}), {}, "wrong-protocol", "TRCIDR2"),
     (frames({0x10: Run(context_id=7, vmid_bytes=1).trace}), {"TRCIDR2": 0x1088}, "wrong-protocol",
      "TRCIDR2"),
     (frames({0x10: Run(return_stack=True).trace}), {}, "wrong-protocol", "return stack"),
-], ids=["id", "unframed", "framed", "port", "dstream", "odd-start", "even-start", "protocol",
-        "wide-vmid", "narrow-vmid", "return-stack"])
+], ids=["id", "protocol", "wide-vmid", "narrow-vmid", "return-stack"])
 def test_a_wrong_description_is_named_and_its_fix_works(tmp_path, trace, described, code, words):
     snapshot = write_snapshot(tmp_path, trace, **described)
     result = decode("info", "--json", snapshot, status=(1, 3))
@@ -62,6 +55,37 @@ def test_a_wrong_description_is_named_and_its_fix_works(tmp_path, trace, describ
     assert info["problems"][0]["code"] == code and words in problems(info)[code]
     assert result.returncode == (3 if info["instructions"] or "wrong-code" in problems(info) else 1)
     assert_same_path(addresses(events(snapshot, *advised(problems(info)[code]))), RUN.path)
+
+
+@pytest.mark.parametrize("trace, framing, words", [
+    (RUN.trace, "coresight", "framing"), (DUMP, "source_data", "framing"),
+    (port(DUMP), "coresight", "FSYNC"), (dstream(DUMP), "coresight", "DSTREAM"),
+    (b"\x55" * 5 + DUMP, "coresight", "misaligned"), (bytes(8) + DUMP, "coresight", "misaligned"),
+], ids=["unframed", "framed", "port", "dstream", "odd-start", "even-start"])
+def test_wrong_framing_is_named_and_put_right(tmp_path, trace, framing, words):
+    snapshot = write_snapshot(tmp_path, trace, framing)
+    found = diagnose(snapshot)
+    assert list(found) == ["wrong-protocol"] and words in found["wrong-protocol"]
+    assert_same_path(addresses(events(snapshot)), RUN.path)
+
+    insisted = "frames" if framing == "coresight" else "unframed"
+    message = diagnose(snapshot, "--set", f"framing={insisted}", status=(1, 3))["wrong-protocol"]
+    assert_same_path(addresses(events(snapshot, *advised(message))), RUN.path)
+
+
+@pytest.mark.parametrize("as_raw", [False, True])
+@pytest.mark.parametrize("lost, n", [(1, 31), (6, 31), (21, 2), (-3, 39), (8, 3)])
+def test_bytes_lost_in_the_middle_cost_one_stretch(tmp_path, as_raw, lost, n):
+    run = Run(periods=40, turns=100)
+    first, rest = (frames({0x10: b"".join(part)}) for part in (run.periods[:n], run.periods[n:]))
+    at = len(first) - 400
+    snapshot = write_snapshot(tmp_path, first[:at] + first[at + lost:] + rest)
+    given = [snapshot / "trace.bin", "--board", "juno-r1", "--dump",
+             f"{snapshot}/code.bin@{raw_trace.BASE:#x}"] if as_raw else [snapshot]
+    assert "frames change step" in diagnose(*given, status=3)["damaged-trace"]
+    path = addresses(events(*given, status=3))
+    before, after = sum(run.paths[:n - 1], []), sum(run.paths[n:], [])
+    assert_same_path(path[:len(before)] + path[-len(after):], before + after)
 
 
 def test_armv7_trace_described_as_etmv4(tmp_path):
@@ -170,11 +194,14 @@ def test_juno_uname_001_is_explained(corpus):
     assert info["instructions"] > 250_000
 
 
-def test_a_dump_at_the_wrong_address_is_told_where_it_fits(corpus, tmp_path):
-    source = corpus / "snapshots/csal-juno"
-    found = diagnose(source / "cstrace.bin", "--board", "juno-r1",
-                     "--dump", f"{source}/kernel_dump.bin@0xffffffc000080000", status=3)
-    assert "0xffffffc000081000" in found["wrong-address"]
+@pytest.mark.parametrize("name, board, true, error", [
+    ("csal-juno", "juno-r1", 0xffffffc000081000, -0x1000), ("TC2", "tc2", 0xc0008000, 0x208)])
+def test_a_dump_at_the_wrong_address_is_told_where_it_fits(corpus, name, board, true, error):
+    source = corpus / "snapshots" / name
+    info = decode_json("info", source / "cstrace.bin", "--board", board,
+                       "--dump", f"{source}/kernel_dump.bin@{true + error:#x}", status=3)
+    assert hex(true) in problems(info)["wrong-address"] and "wrong-protocol" not in problems(info)
+    assert not any("return-stack" in fact["value"].split(";")[0] for fact in info["facts"])
 
 
 def test_troubleshooting_has_a_row_for_each_code():

@@ -22,8 +22,8 @@ void cst_diagnose_bytes(struct cst_case *c);
 /* Wraps, truncation, overflow and damage. */
 void cst_diagnose_losses(struct cst_case *c);
 
-/* Missing, wrong and ambiguous code. */
-void cst_diagnose_code(struct cst_case *c);
+void cst_diagnose_missing_code(const struct cst_case *c);
+void cst_diagnose_wrong_code(const struct cst_case *c);
 
 static inline const struct cst_counts *cst_counts_of(const struct cst_case *c,
                                                      const struct cst_source *source)

@@ -22,7 +22,8 @@ struct breaks {
     bool early_drop; /* before more was kept */
 };
 
-static void find_breaks(const struct cst_buffer *buffer, struct breaks *breaks)
+/* Where frames have `slipped` out of step, the reader has said so. */
+static void find_breaks(const struct cst_buffer *buffer, bool slipped, struct breaks *breaks)
 {
     uint64_t offset = 0, stretch = 0;
 
@@ -38,7 +39,7 @@ static void find_breaks(const struct cst_buffer *buffer, struct breaks *breaks)
             add_place(&breaks->drops, buffer, offset);
         breaks->early_drop |= segment->truncated && !last;
         if (buffer->framing == CST_FRAMING_MEMORY && stretch % CST_FRAME_SIZE &&
-            (last || !segment[1].continues))
+            (last || (!segment[1].continues && !slipped)))
             add_place(&breaks->ragged, buffer, offset - stretch % CST_FRAME_SIZE);
     }
 }
@@ -84,8 +85,8 @@ static void report_unnoted_wrap(const struct cst_case *c)
         if (cst_has_trace(c, *each) && !c->misread[(*each)->index] &&
             cst_engine_source_census(c->engine, *each)->syncs)
             bytes += cst_counts_of(c, *each)->gaps[CST_GAP_UNSYNCED].size;
-    if (bytes > CST_FRAME_SIZE && !c->options->tail_bytes &&
-        !cst_has_problem(c->rec, CST_PROBLEM_WRAPPED))
+    if (bytes > CST_FRAME_SIZE && !cst_has_problem(c->rec, CST_PROBLEM_DAMAGED_TRACE) &&
+        !c->options->tail_bytes && !cst_has_problem(c->rec, CST_PROBLEM_WRAPPED))
         cst_add_problem(c->rec, CST_PROBLEM_WRAPPED,
                         "the trace begins in mid-stream, as when the buffer has wrapped: earlier "
                         "trace is gone, and %s ahead of a first sync point is left out; to keep "
@@ -107,7 +108,7 @@ static void report_breaks(const struct cst_case *c)
 
     CST_EACH (buffer, c->rec->buffers)
         if (is_read(c, *buffer))
-            find_breaks(*buffer, &breaks);
+            find_breaks(*buffer, cst_has_problem(c->rec, CST_PROBLEM_DAMAGED_TRACE), &breaks);
     cst_words_end_list(&breaks.wraps.words);
     cst_words_end_list(&breaks.drops.words);
     cst_words_end_list(&breaks.ragged.words);

@@ -3,64 +3,19 @@
 #include <inttypes.h>
 
 #include "decode/engine/traits.h"
-#include "decode/flow/raw/layout.h"
-#include "decode/flow/raw/settings.h"
+#include "decode/flow/raw/mend.h"
 
 enum {
     LEAST_SOUND = 48, /* bytes that must parse before another protocol is believed */
+    MANY_FAULTS = 4,
+    EARLY = 96, /* bytes after a sync point */
+    DSTREAM_BLOCK = 512,
 };
 
 void cst_mark_misread(struct cst_case *c, const struct cst_buffer *buffer)
 {
     CST_EACH (source, c->rec->sources)
         c->misread[(*source)->index] |= (*source)->buffer == buffer;
-}
-
-/* The largest segment that starts a stretch of trace. `file` is for cst_file_unmap. */
-static struct cst_bytes map_sample(const struct cst_buffer *buffer, struct cst_bytes *file)
-{
-    const struct cst_segment *largest = NULL;
-    struct cst_error err;
-
-    CST_EACH (segment, buffer->segments)
-        if (!largest || (segment->size > largest->size && !segment->continues))
-            largest = segment;
-    if (!largest || cst_file_map(largest->path, file, &err) < 0 || largest->offset >= file->size)
-        return (struct cst_bytes){ 0 };
-    return (struct cst_bytes){ file->at + largest->offset,
-                               (size_t)CST_MIN(largest->size, file->size - largest->offset) };
-}
-
-static void report_layout(struct cst_case *c, const struct cst_buffer *buffer,
-                          struct cst_layout found)
-{
-    static const char *const framings[] = {
-        [CST_FRAMING_MEMORY] = "16-byte frames",
-        [CST_FRAMING_NONE] = "one source's bytes with no frames",
-        [CST_FRAMING_PORT] = "frames with FSYNC packets between them, as from a trace port",
-        [CST_FRAMING_DSTREAM] = "frames with FSYNC packets, in the blocks of a DSTREAM probe",
-    };
-    struct cst_words words = { 0 };
-
-    if (found.framing == buffer->framing)
-        cst_words_add(&words,
-                      "the frames of %s are misaligned: the first whole one is %zu byte%s in, as "
-                      "when a copy begins at the wrong place. Decode it with",
-                      buffer->name, found.start, cst_plural(found.start));
-    else
-        cst_words_add(&words,
-                      "%s is read with the wrong framing: it holds %s, not %s. Decode it with "
-                      "--set framing=%s",
-                      buffer->name, framings[found.framing], framings[buffer->framing],
-                      cst_framing_name(found.framing));
-    if (found.start && strcmp(c->rec->format, "raw") != 0)
-        cst_words_add(&words, " --set start=%zu", found.start);
-    else if (found.start)
-        cst_words_add(&words, " --set start=%" PRIu64,
-                      (buffer->segments.at[0].offset + found.start) %
-                          (found.framing == CST_FRAMING_DSTREAM ? 512 : CST_FRAME_SIZE));
-    cst_add_problem(c->rec, CST_PROBLEM_WRONG_PROTOCOL, "%s", words.text);
-    cst_mark_misread(c, buffer);
 }
 
 /* `source` with other sizes of ID, or other modes; and then every usual unit. */
@@ -83,7 +38,10 @@ static cst_units alternatives_to(const struct cst_source *source)
     return all;
 }
 
-/* Damage shows under every reading, so one that has far fewer faults is the right one. */
+/*
+ * Another reading may pass over a flipped bit by chance. A wrong one fails after most sync points,
+ * and soon, since the context that follows each is what it misreads.
+ */
 static bool find_better_unit(const struct cst_source *source, struct cst_bytes stream,
                              struct cst_source *better)
 {
@@ -95,7 +53,10 @@ static bool find_better_unit(const struct cst_source *source, struct cst_bytes s
     *better = best.unit;
     if (!cst_reading_fits(&best) || best.sound < LEAST_SOUND || !cst_reading_beats(&best, &own))
         return false;
-    return !own.syncs ? 10 * best.sound >= 9 * best.synced : 4 * best.faults < own.faults;
+    if (!own.syncs)
+        return 10 * best.sound >= 9 * best.synced;
+    return 4 * best.faults < own.faults && 2 * own.faults >= own.syncs &&
+           (own.faults >= MANY_FAULTS || own.sound <= EARLY * own.syncs);
 }
 
 static void describe_cure(const struct cst_source *source, const struct cst_source *better,
@@ -128,10 +89,10 @@ static void describe_cure(const struct cst_source *source, const struct cst_sour
 static void check_units(struct cst_case *c, const struct cst_buffer *buffer, struct cst_bytes trace)
 {
     struct cst_words names = { 0 }, cause = { 0 }, cure = { 0 }, spare = { 0 };
-    bool whole, framed = buffer->framing != CST_FRAMING_NONE;
-    struct cst_deframer *sample =
-        cst_sample_open(trace, (struct cst_layout){ buffer->framing, 0 }, &whole);
+    bool framed = buffer->framing != CST_FRAMING_NONE;
+    struct cst_deframer *sample = cst_sample_open(buffer->framing);
 
+    cst_sample_add(sample, trace);
     CST_EACH (each, c->rec->sources) {
         const struct cst_source *source = *each;
         struct cst_source better;
@@ -158,24 +119,31 @@ static void check_units(struct cst_case *c, const struct cst_buffer *buffer, str
                         cure.text);
 }
 
+static void report_layout(struct cst_case *c, const struct cst_buffer *buffer,
+                          struct cst_layout right, struct cst_words *fault)
+{
+    uint64_t start = right.start;
+
+    if (!strcmp(c->rec->format, "raw")) /* its start is from the file's */
+        start = (start + buffer->segments.at[0].offset) %
+                (right.framing == CST_FRAMING_DSTREAM ? DSTREAM_BLOCK : CST_FRAME_SIZE);
+    cst_words_add(fault, ". Decode it with --set framing=%s --set start=%" PRIu64,
+                  cst_framing_name(right.framing), start);
+    cst_add_problem(c->rec, CST_PROBLEM_WRONG_PROTOCOL, "%s", fault->text);
+    cst_mark_misread(c, buffer);
+}
+
 bool cst_diagnose_misreading(struct cst_case *c, const struct cst_buffer *buffer)
 {
-    struct cst_bytes file = { 0 }, trace = map_sample(buffer, &file);
-    struct cst_layout layout = { buffer->framing, 0 };
-    cst_units units = { 0 };
-
-    CST_EACH (source, c->rec->sources)
-        if ((*source)->buffer == buffer)
-            cst_add_unit(&units, *source);
-
-    bool misframed = cst_find_layout(trace, &units, false, &layout) &&
-                     (layout.framing != buffer->framing || layout.start);
+    struct cst_specimen specimen = cst_specimen_open(c->rec, buffer);
+    struct cst_layout right;
+    struct cst_words fault = { 0 };
+    bool misframed = cst_is_misframed(buffer, &specimen, &right, &fault);
 
     if (misframed)
-        report_layout(c, buffer, layout);
+        report_layout(c, buffer, right, &fault);
     else
-        check_units(c, buffer, trace);
-    free(units.at);
-    cst_file_unmap(&file);
+        check_units(c, buffer, specimen.trace);
+    cst_specimen_close(&specimen);
     return misframed;
 }

@@ -8,14 +8,9 @@ enum {
     SAMPLE_PIECES = 32,
     SEARCH_PIECES = 8,
     CONVINCING_SYNCS = 3,
+    LEAST_RUN = 160,   /* sound bytes after a sync point, on average, in heavily damaged trace */
     LEAST_MARGIN = 24, /* sound bytes: a sync point and a little more parse under any layout */
 };
-
-static struct cst_bytes part_of(struct cst_bytes whole, size_t from, size_t size)
-{
-    from = CST_MIN(from, whole.size);
-    return (struct cst_bytes){ whole.at + from, CST_MIN(size, whole.size - from) };
-}
 
 /* Memory that a sink never wrote is zeros. What is left starts at a whole number of blocks. */
 static struct cst_bytes without_blank_blocks(struct cst_bytes trace)
@@ -23,7 +18,7 @@ static struct cst_bytes without_blank_blocks(struct cst_bytes trace)
     static const uint8_t blank[BLOCK];
 
     while (trace.size > BLOCK && !memcmp(trace.at, blank, BLOCK))
-        trace = part_of(trace, BLOCK, SIZE_MAX);
+        trace = cst_part_of(trace, BLOCK, SIZE_MAX);
     while (trace.size >= (size_t)2 * BLOCK && !memcmp(trace.at + trace.size - BLOCK, blank, BLOCK))
         trace.size -= BLOCK;
     return trace;
@@ -34,31 +29,37 @@ static struct cst_bytes piece_of(struct cst_bytes trace, size_t i, size_t pieces
     size_t step = CST_MAX((size_t)PIECE, (trace.size - CST_MIN(trace.size, (size_t)PIECE)) /
                                              (pieces - 1) / BLOCK * BLOCK);
 
-    return part_of(trace, i * step, PIECE);
+    return cst_part_of(trace, i * step, PIECE);
 }
 
-static void split(struct cst_deframer *deframer, struct cst_bytes bytes)
+void cst_split(struct cst_deframer *deframer, struct cst_bytes bytes)
 {
     bool barrier;
 
-    while (bytes.size)
-        bytes = part_of(bytes, cst_deframe(deframer, bytes.at, bytes.size, 0, &barrier), SIZE_MAX);
+    for (size_t at = 0; at < bytes.size;)
+        at += cst_deframe(deframer, bytes.at + at, bytes.size - at, at, &barrier);
 }
 
-struct cst_deframer *cst_sample_open(struct cst_bytes trace, struct cst_layout layout, bool *whole)
+struct cst_deframer *cst_sample_open(enum cst_framing framing)
 {
     struct cst_deframer *sample = cst_alloc(1, sizeof *sample);
 
-    sample->framing = layout.framing;
-    if (trace.size)
-        trace = without_blank_blocks(part_of(trace, layout.start, SIZE_MAX));
-    *whole = trace.size <= (size_t)SAMPLE_PIECES * PIECE;
-    for (size_t i = 0; trace.size && i < SAMPLE_PIECES; i++) {
-        if (!*whole)
-            cst_deframer_restart(sample);
-        split(sample, piece_of(trace, i, SAMPLE_PIECES));
-    }
+    sample->framing = framing;
     return sample;
+}
+
+bool cst_sample_add(struct cst_deframer *sample, struct cst_bytes trace)
+{
+    trace = without_blank_blocks(trace);
+
+    bool whole = trace.size <= (size_t)SAMPLE_PIECES * PIECE;
+
+    for (size_t i = 0; trace.size && i < SAMPLE_PIECES; i++) {
+        if (!i || !whole)
+            cst_deframer_restart(sample);
+        cst_split(sample, piece_of(trace, i, SAMPLE_PIECES));
+    }
+    return whole;
 }
 
 void cst_sample_close(struct cst_deframer *sample)
@@ -68,7 +69,8 @@ void cst_sample_close(struct cst_deframer *sample)
     free(sample);
 }
 
-int64_t cst_find_lone_fsync(struct cst_bytes trace)
+/* Four together are how Linux marks a hole in memory. */
+static bool has_lone_fsync(struct cst_bytes trace)
 {
     static const uint8_t fsync[FSYNC_SIZE] = { 0xff, 0xff, 0xff, 0x7f };
     const uint8_t *at = trace.at, *end = at + trace.size;
@@ -81,9 +83,9 @@ int64_t cst_find_lone_fsync(struct cst_bytes trace)
         /* A run at either end may have been cut short. */
         if ((at - first) % CST_FRAME_SIZE && first - trace.at >= FSYNC_SIZE &&
             end - at >= FSYNC_SIZE)
-            return first - trace.at;
+            return true;
     }
-    return -1;
+    return false;
 }
 
 /* A layout, and the sum of its streams' best readings. */
@@ -106,7 +108,7 @@ static struct candidate weigh(const struct search *search, struct cst_layout lay
 
     deframer->framing = layout.framing;
     cst_deframer_restart(deframer);
-    split(deframer, part_of(search->window, layout.start, SIZE_MAX));
+    cst_split(deframer, cst_part_of(search->window, layout.start, SIZE_MAX));
     for (size_t id = 0; id < CST_TRACE_IDS; id++) {
         struct cst_stream *stream = &deframer->streams[id];
         struct cst_reading reading = { 0 };
@@ -141,6 +143,12 @@ static void consider(struct search *search, enum cst_framing framing, size_t sta
 static bool is_convincing(const struct cst_reading *sum)
 {
     return sum->syncs >= CONVINCING_SYNCS && !sum->faults;
+}
+
+/* Under a wrong layout, packets stop making sense right after each sync point. */
+static bool is_trace(const struct cst_reading *sum)
+{
+    return cst_reading_fits(sum) || (sum->syncs > 1 && sum->sound > LEAST_RUN * sum->syncs);
 }
 
 static void try_memory(struct search *search)
@@ -182,7 +190,7 @@ static void try_every_layout(struct search *search)
 {
     struct candidate first = search->best;
 
-    if (cst_find_lone_fsync(search->window) >= 0) {
+    if (has_lone_fsync(search->window)) {
         if (first.layout.framing == CST_FRAMING_MEMORY)
             search->best.sum = (struct cst_reading){ 0 };
         consider(search, CST_FRAMING_PORT, 0);
@@ -224,16 +232,30 @@ static struct candidate search_trace(struct search *search, struct cst_bytes tra
 
     for (size_t i = 0; i <= SEARCH_PIECES; i++) {
         search->window =
-            i ? piece_of(trace, i - 1, SEARCH_PIECES) : part_of(trace, 0, SMALL_WINDOW);
+            i ? piece_of(trace, i - 1, SEARCH_PIECES) : cst_part_of(trace, 0, SMALL_WINDOW);
         if (!search->window.size || !may_hold_sync(search->window))
             continue;
         search_window(search, first, keep_framing);
-        if (cst_reading_fits(&search->best.sum) && search->best.sum.sound > best.sum.sound)
+        if (is_trace(&search->best.sum) && search->best.sum.sound > best.sum.sound)
             best = search->best;
         if (is_convincing(&best.sum) || best.sum.sound > SMALL_WINDOW || trace.size <= SMALL_WINDOW)
             break;
     }
     return best;
+}
+
+bool cst_layout_holds(struct cst_bytes trace, const cst_units *units, enum cst_framing framing)
+{
+    if (!trace.size)
+        return true;
+
+    struct search search = { .window = cst_part_of(without_blank_blocks(trace), 0, SMALL_WINDOW),
+                             .units = units,
+                             .deframer = cst_sample_open(CST_FRAMING_MEMORY) };
+    struct cst_reading sum = weigh(&search, (struct cst_layout){ framing, 0 }).sum;
+
+    cst_sample_close(search.deframer);
+    return sum.sound && !sum.faults;
 }
 
 bool cst_find_layout(struct cst_bytes trace, const cst_units *units, bool keep_framing,
@@ -242,7 +264,7 @@ bool cst_find_layout(struct cst_bytes trace, const cst_units *units, bool keep_f
     if (!trace.size)
         return false;
 
-    struct search search = { .units = units, .deframer = cst_alloc(1, sizeof *search.deframer) };
+    struct search search = { .units = units, .deframer = cst_sample_open(CST_FRAMING_MEMORY) };
     cst_units all = { 0 };
 
     trace = without_blank_blocks(trace);
@@ -271,7 +293,8 @@ bool cst_find_layout(struct cst_bytes trace, const cst_units *units, bool keep_f
 /* Only the start's parity shows: IDs lie in even bytes, and odd ones hold data of any value. */
 struct cst_layout cst_likeliest_frames(struct cst_bytes trace)
 {
-    struct cst_bytes window = trace.size ? part_of(without_blank_blocks(trace), 0, PIECE) : trace;
+    struct cst_bytes window =
+        trace.size ? cst_part_of(without_blank_blocks(trace), 0, PIECE) : trace;
     size_t marks[2] = { 0 }, ragged = trace.size % CST_FRAME_SIZE;
 
     for (size_t i = 0; i < window.size; i++)
@@ -279,4 +302,16 @@ struct cst_layout cst_likeliest_frames(struct cst_bytes trace)
     return (struct cst_layout){ CST_FRAMING_MEMORY,
                                 marks[0] > LEAST_MARGIN && 2 * marks[1] < marks[0] ? ragged | 1
                                                                                    : (size_t)0 };
+}
+
+const char *cst_describe_framing(enum cst_framing framing)
+{
+    static const char *const framings[] = {
+        [CST_FRAMING_MEMORY] = "16-byte frames",
+        [CST_FRAMING_NONE] = "one source's bytes with no frames",
+        [CST_FRAMING_PORT] = "frames with FSYNC packets between them, as from a trace port",
+        [CST_FRAMING_DSTREAM] = "frames with FSYNC packets, in the blocks of a DSTREAM probe",
+    };
+
+    return framings[framing];
 }

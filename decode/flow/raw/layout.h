@@ -22,14 +22,17 @@ struct cst_layout {
 bool cst_find_layout(struct cst_bytes trace, const cst_units *units, bool keep_framing,
                      struct cst_layout *layout);
 
+/* A quick test that spares the search: whether the start of the trace parses with no fault. */
+bool cst_layout_holds(struct cst_bytes trace, const cst_units *units, enum cst_framing framing);
+
 /* For trace with no sync point: frames from where they name the fewest trace IDs. */
 struct cst_layout cst_likeliest_frames(struct cst_bytes trace);
 
-/*
- * Splits all of a small trace, or pieces from all over a large one, and says which it did. The
- * caller closes the result.
- */
-struct cst_deframer *cst_sample_open(struct cst_bytes trace, struct cst_layout layout, bool *whole);
+/* An empty sample. The caller closes it. */
+struct cst_deframer *cst_sample_open(enum cst_framing framing);
+
+/* Splits all of a small trace and returns true, or else pieces from all over it. */
+bool cst_sample_add(struct cst_deframer *sample, struct cst_bytes trace);
 
 /* Accepts NULL. */
 void cst_sample_close(struct cst_deframer *sample);
@@ -46,7 +49,17 @@ static inline bool cst_is_source_id(size_t id)
     return id >= 1 && id < 0x70;
 }
 
-/* The offset of the first FSYNC that is not one of the four by which Linux marks a hole, or -1. */
-int64_t cst_find_lone_fsync(struct cst_bytes trace);
+/* Feeds it all of `bytes`, whose first has offset 0, and pays no heed to barriers. */
+void cst_split(struct cst_deframer *deframer, struct cst_bytes bytes);
+
+/* Up to `size` bytes from `from` on. `whole` has some. */
+static inline struct cst_bytes cst_part_of(struct cst_bytes whole, size_t from, size_t size)
+{
+    from = CST_MIN(from, whole.size);
+    return (struct cst_bytes){ whole.at + from, CST_MIN(size, whole.size - from) };
+}
+
+/* In words, such as "16-byte frames". */
+const char *cst_describe_framing(enum cst_framing framing);
 
 #endif

@@ -14,27 +14,31 @@ struct leaves {
     uint64_t call_end; /* of the latest call, if nothing has returned since; else 0 */
     bool returning;
     uint64_t followed; /* returns that were followed to the place after their call */
+    uint64_t contradictions;
 };
 
-static void count_leaves(struct leaves *leaves, const struct cst_batch *batch)
+static void count_leaves(const struct cst_engine *engine, const struct cst_batch *batch,
+                         struct leaves *leaves)
 {
     for (const struct cst_event *event = batch->events; event < batch->events + batch->count;
          event++) {
+        if (event->type == CST_EVENT_GAP && event->code == CST_GAP_WRONG_CODE && event->mapping)
+            leaves->contradictions += !cst_engine_verdict(engine, event->mapping->image).set_aside;
         if (event->type == CST_EVENT_GAP || event->type == CST_EVENT_EXCEPTION)
-            *leaves = (struct leaves){ .followed = leaves->followed };
+            leaves->call_end = leaves->returning = 0;
         if (event->type != CST_EVENT_RANGE)
             continue;
 
         const struct cst_block *block = event->block;
 
-        if (leaves->returning)
-            *leaves = (struct leaves){ .followed =
-                                           leaves->followed + (block->start == leaves->call_end) };
-        if (!event->code)
-            continue;
-        if (block->ending == CST_ENDS_CALL || block->ending == CST_ENDS_INDIRECT_CALL)
+        if (leaves->returning) {
+            leaves->followed += block->start == leaves->call_end;
+            leaves->call_end = 0;
+        }
+        if (event->code &&
+            (block->ending == CST_ENDS_CALL || block->ending == CST_ENDS_INDIRECT_CALL))
             leaves->call_end = block->end;
-        leaves->returning = block->ending == CST_ENDS_RETURN && leaves->call_end;
+        leaves->returning = event->code && block->ending == CST_ENDS_RETURN && leaves->call_end;
     }
 }
 
@@ -57,7 +61,7 @@ static int decode_sample(struct cst_recording *rec, struct cst_engine_options op
     struct cst_engine *engine = cst_engine_open(program, &options, err);
 
     while (engine && (more = cst_engine_next(engine, &batch, err)) > 0)
-        count_leaves(&by_source[batch.source->index], &batch);
+        count_leaves(engine, &batch, &by_source[batch.source->index]);
     cst_engine_close(engine);
     cst_program_close(program);
     CST_EACH (source, rec->sources)
@@ -66,11 +70,12 @@ static int decode_sample(struct cst_recording *rec, struct cst_engine_options op
     return more;
 }
 
-static enum cst_answer answer_of(uint64_t followed_when_on, uint64_t followed_when_off)
+/* In the wrong code, a walk meets returns that never ran, and a stack would let it go on. */
+static enum cst_answer answer_of(const struct leaves *on, const struct leaves *off)
 {
-    if (followed_when_on > 2 * followed_when_off)
+    if (on->followed > 2 * off->followed && on->followed > on->contradictions)
         return CST_YES;
-    return followed_when_off ? CST_NO : CST_UNKNOWN;
+    return off->followed || on->followed ? CST_NO : CST_UNKNOWN;
 }
 
 static bool has_code(const struct cst_recording *rec)
@@ -102,7 +107,7 @@ int cst_find_return_stacks(struct cst_recording *rec, const struct cst_engine_op
             break;
     }
     for (size_t i = 0; i < count; i++)
-        answers[i] = answer_of(on[i].followed, off[i].followed);
+        answers[i] = answer_of(&on[i], &off[i]);
     free(on);
     return result;
 }

@@ -260,12 +260,14 @@ static void add_other_source(struct census *census, uint8_t id, const struct cst
         return;
 
     struct cst_source source =
-        stream->best.syncs && !unit
+        stream->best.syncs && (!unit || cst_protocol_has_modes(unit->protocol))
             ? stream->best.unit
             : with_settings(unit ? *unit : census->units->at[0], census->settings, id);
 
-    if (!unit)
+    if (!unit || unit->protocol != source.protocol)
         forget_core(census, &source);
+    else if (!cpu)
+        source.cpu = unit->cpu;
     if (whole || stream->best.syncs || !cst_protocol_has_modes(source.protocol))
         add_source(census, source, 0);
 }
