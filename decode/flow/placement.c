@@ -9,6 +9,7 @@
 #include <stdio.h>
 
 #include "decode/flow/vote.h"
+#include "decode/program/matching.h"
 
 enum {
     FIRST_SAMPLE = 4 << 20, /* bytes of each buffer; the rest is read only if a file is left over */

@@ -1,29 +1,22 @@
 #include "decode/program/supply.h"
 
 #include <elf.h>
-#include <inttypes.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "decode/program/entries.h"
 #include "decode/program/kernel_code.h"
 #include "decode/program/lookup.h"
+#include "decode/program/matching.h"
 #include "decode/program/module_code.h"
 #include "snapshot/maps.h"
 #include "snapshot/symbol_list.h"
-
-/* What the recording says of an image. */
-struct usage {
-    bool mapped, by_dump;
-    struct cst_mapping first;
-};
 
 struct supplying {
     struct cst_recording *rec;
     struct cst_offers *unplaced;
     struct cst_lookup lookup;
-    CST_LIST(struct usage) usages; /* by image index, for the images that were there before */
-    struct cst_table module_index;
+    struct cst_matching matching;
     bool kernel_given, symbols_recorded;
     struct cst_error *err;
 };
@@ -134,148 +127,6 @@ static int add_dump(struct supplying *state, const char *text)
                                "--dump %s: it is empty, or reaches past the highest address", text);
 }
 
-/* ---- Files for the images that the recording names ---- */
-
-static void note_usages(struct supplying *state)
-{
-    struct cst_recording *rec = state->rec;
-    bool *is_dumps = cst_alloc(rec->spaces.count, sizeof *is_dumps);
-
-    CST_RESERVE(state->usages, rec->images.count + 1);
-    state->usages.count = rec->images.count;
-    CST_EACH (source, rec->sources)
-        if ((*source)->dumps)
-            is_dumps[(*source)->dumps->index] = true;
-    CST_EACH (space, rec->spaces)
-        CST_EACH (mapping, (*space)->mappings)
-            if (!state->usages.at[mapping->image->index].mapped)
-                state->usages.at[mapping->image->index] =
-                    (struct usage){ true, is_dumps[(*space)->index], *mapping };
-    free(is_dumps);
-}
-
-/* The bias with which the mapping holds the file's code. */
-static uint64_t bias_in(const struct cst_mapping *mapping, const struct cst_elf *elf)
-{
-    CST_EACH (segment, elf->segments)
-        if (segment->executable && segment->offset + segment->size > mapping->offset)
-            return mapping->start - mapping->offset - (segment->address - segment->offset);
-    return mapping->start - mapping->offset - elf->base;
-}
-
-static void drop_mappings(struct cst_space *space, const struct cst_image *image)
-{
-    size_t kept = 0;
-
-    CST_EACH (mapping, space->mappings)
-        if (mapping->image != image)
-            space->mappings.at[kept++] = *mapping;
-    space->mappings.count = kept;
-}
-
-static int attach_module(struct supplying *state, struct cst_image *image,
-                         const struct cst_elf *elf)
-{
-    struct cst_space *kernel = state->rec->kernel, linked = { 0 };
-    struct cst_mapping loaded = state->usages.at[image->index].first;
-
-    if (cst_link_module(state->rec, &state->module_index, elf, loaded.start, &linked, image,
-                        state->err) < 0)
-        return -1;
-    drop_mappings(kernel, image);
-    CST_EACH (mapping, linked.mappings) {
-        mapping->life = loaded.life;
-        CST_APPEND(kernel->mappings, *mapping);
-    }
-    free(linked.mappings.at);
-    return 0;
-}
-
-/* Whether a file's bytes can stand in for those that the image has, offset for offset. */
-static bool can_replace(const struct cst_image *image, const struct cst_elf *elf)
-{
-    struct cst_error ignored;
-    struct cst_elf *own = image->path ? cst_elf_open(image->path, &ignored) : NULL;
-    bool same = own && own->is_whole && own->segments.count == elf->segments.count;
-
-    for (size_t i = 0; same && i < elf->segments.count; i++)
-        same = own->segments.at[i].offset == elf->segments.at[i].offset &&
-               own->segments.at[i].address == elf->segments.at[i].address;
-    cst_elf_close(own);
-    return elf->has_code && (same || !image->path);
-}
-
-static int attach(struct supplying *state, struct cst_image *image, const char *path,
-                  const struct cst_elf *elf)
-{
-    const struct cst_mapping *first = &state->usages.at[image->index].first;
-
-    if (elf->type == ET_REL && !image->path && elf->has_code)
-        return attach_module(state, image, elf);
-    if (elf->type != ET_REL && can_replace(image, elf)) {
-        image->path = cst_keep(state->rec, path);
-    } else {
-        image->elf_path = cst_keep(state->rec, path);
-        image->elf_bias = elf->type == ET_REL ? first->start : bias_in(first, elf);
-    }
-    return 0;
-}
-
-/* The recorded build ID, or else that of the image's file. */
-static void learn_build_id(struct cst_recording *rec, struct cst_image *image)
-{
-    struct cst_error ignored;
-    struct cst_elf *elf =
-        image->path && !image->build_id ? cst_elf_open(image->path, &ignored) : NULL;
-
-    if (elf)
-        image->build_id = cst_keep(rec, elf->build_id);
-    cst_elf_close(elf);
-}
-
-static bool has_name_of(const struct cst_image *image, const struct cst_offer *offer)
-{
-    const char *name = basename(image->name);
-
-    if (offer->elf->type == ET_REL)
-        return (*name == '[' || strstr(name, ".ko")) && cst_same_module(name, offer->path);
-    return !strcmp(name, basename(offer->path)) ||
-           (offer->elf->soname && !strcmp(name, offer->elf->soname));
-}
-
-/* Gives the file to each image that it is the file of. Returns how many that is, or -1. */
-static int match_offer(struct supplying *state, struct cst_offer *offer, bool by_name,
-                       bool *refused)
-{
-    int matches = 0;
-
-    for (size_t i = 0; i < state->usages.count; i++) {
-        struct cst_image *image = state->rec->images.at[i];
-        const struct usage *usage = &state->usages.at[i];
-        const char *id = offer->elf->build_id;
-
-        if (!by_name)
-            learn_build_id(state->rec, image);
-        if (!usage->mapped ||
-            (by_name ? !has_name_of(image, offer) || (usage->by_dump && image->path)
-                     : !id || !image->build_id || !cst_same_build_id(id, image->build_id)))
-            continue;
-        if (!cst_check_build_id(state->rec, image, offer->path, offer->elf)) {
-            *refused = true;
-            continue;
-        }
-        if (attach(state, image, offer->path, offer->elf) < 0)
-            return -1;
-        if (usage->by_dump) {
-            offer->is_dump = true;
-            offer->hint = "the snapshot's dump is there";
-            offer->hint_bias = bias_in(&usage->first, offer->elf);
-        }
-        matches++;
-    }
-    return matches;
-}
-
 /* ---- -k and --elf ---- */
 
 /* Returns true if the trace must say where the kernel is. */
@@ -320,25 +171,23 @@ static int offer_module(struct supplying *state, const struct cst_offer *offer,
 
     image->build_id = cst_keep(state->rec, offer->elf->build_id);
     image->evidence = argument->has_address ? NULL : "the symbol list says so";
-    return cst_link_module(state->rec, &state->module_index, offer->elf, base, state->rec->supplied,
-                           image, state->err);
+    return cst_link_module(state->rec, &state->matching.module_index, offer->elf, base,
+                           state->rec->supplied, image, state->err);
 }
 
 /* Returns 1 if the trace must say where the file is, 0 if that is settled, or -1. */
 static int settle(struct supplying *state, struct cst_offer *offer, const struct argument *argument)
 {
     const struct cst_elf *elf = offer->elf;
-    bool refused = false;
     int matches = 0;
 
     if (!elf->is_arm)
         return cst_fail(state->err,
                         "%s is not for Arm (its ELF machine is %u); give the target's file",
                         offer->path, elf->machine);
-    if (!argument->has_address && !offer->is_kernel &&
-        !(matches = match_offer(state, offer, false, &refused)))
-        matches = match_offer(state, offer, true, &refused);
-    if (matches || refused)
+    if (!argument->has_address && !offer->is_kernel)
+        matches = cst_match_offer(&state->matching, offer);
+    if (matches)
         return matches < 0 ? -1 : offer->is_dump && elf->has_code && elf->type != ET_REL;
     if (!elf->has_code && !(offer->is_kernel && cst_kernel_image(state->rec))) {
         offer->hint_bias = argument->has_address ? cst_elf_bias_for(elf, argument->address) : 0;
@@ -401,11 +250,11 @@ static int find_missing(struct supplying *state)
 {
     const struct cst_image *kernel = cst_kernel_image(state->rec);
 
-    for (size_t i = 0; i < state->usages.count; i++) {
+    for (size_t i = 0; i < state->matching.usages.count; i++) {
         struct cst_image *image = state->rec->images.at[i];
         struct cst_offer offer = { .is_kernel = image == kernel };
 
-        if (image->path || !state->usages.at[i].mapped ||
+        if (image->path || !state->matching.usages.at[i].mapped ||
             (offer.is_kernel && state->kernel_given) ||
             !(offer.elf = cst_look_for(&state->lookup, image, &offer.path)))
             continue;
@@ -414,7 +263,7 @@ static int find_missing(struct supplying *state)
                 return -1;
             continue;
         }
-        if (attach(state, image, offer.path, offer.elf) < 0)
+        if (cst_attach_file(&state->matching, image, offer.path, offer.elf) < 0)
             cst_add_problem(state->rec, CST_PROBLEM_UNSUPPORTED, "%s", state->err->message);
         cst_elf_close(offer.elf);
     }
@@ -447,7 +296,7 @@ static int supply(struct supplying *state, const struct cst_supplies *supplies)
     CST_EACH (path, supplies->maps)
         if (add_maps(state, *path) < 0)
             return -1;
-    note_usages(state);
+    cst_note_usages(&state->matching);
     if (supplies->vmlinux && add_elf(state, supplies->vmlinux, true) < 0)
         return -1;
     CST_EACH (text, supplies->elves)
@@ -465,13 +314,15 @@ static int supply(struct supplying *state, const struct cst_supplies *supplies)
 int cst_supply(struct cst_recording *rec, const struct cst_supplies *supplies,
                struct cst_offers *unplaced, struct cst_error *err)
 {
-    struct supplying state = { .rec = rec, .unplaced = unplaced, .err = err };
+    struct supplying state = {
+        .rec = rec, .unplaced = unplaced, .matching = { .rec = rec, .err = err }, .err = err
+    };
     int result = supply(&state, supplies);
 
     cst_find_entries(rec);
     cst_lookup_close(&state.lookup);
-    cst_table_free(&state.module_index);
-    free(state.usages.at);
+    cst_table_free(&state.matching.module_index);
+    free(state.matching.usages.at);
     return result;
 }
 
@@ -487,39 +338,6 @@ void cst_place_offer(struct cst_recording *rec, struct cst_offer *offer, uint64_
         image->build_id = cst_keep(rec, offer->elf->build_id);
         image->evidence = cst_keep(rec, evidence);
         cst_elf_map(offer->elf, bias, rec->supplied, image);
-    }
-}
-
-/* By build ID, or for raw memory by its address. */
-static bool describe(struct cst_recording *rec, const struct cst_mapping *mapping,
-                     const struct cst_offer *offer)
-{
-    struct cst_image *image = mapping->image;
-    const struct cst_elf *elf = offer->elf;
-    uint64_t entry = elf->entry + offer->hint_bias;
-
-    learn_build_id(rec, image);
-    if (image->build_id ? !elf->build_id || !cst_same_build_id(elf->build_id, image->build_id)
-                        : entry < mapping->start || entry >= mapping->end)
-        return false;
-    image->elf_path = cst_keep(rec, offer->path);
-    image->elf_bias = image->build_id ? bias_in(mapping, elf) : offer->hint_bias;
-    return true;
-}
-
-void cst_attach_debug_files(struct cst_recording *rec, const struct cst_offers *offers)
-{
-    CST_EACH (offer, offers->debug_files) {
-        bool used = false;
-
-        CST_EACH (space, rec->spaces)
-            CST_EACH (mapping, (*space)->mappings)
-                used |= !mapping->image->elf_path && describe(rec, mapping, offer);
-        if (!used)
-            cst_add_problem(rec, CST_PROBLEM_NOT_PLACED,
-                            "%s is not used: it holds no code, and describes none that is at hand; "
-                            "give the program itself too",
-                            offer->path);
     }
 }
 

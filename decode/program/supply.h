@@ -42,9 +42,6 @@ int cst_supply(struct cst_recording *rec, const struct cst_supplies *supplies,
 void cst_place_offer(struct cst_recording *rec, struct cst_offer *offer, uint64_t bias,
                      const char *evidence);
 
-/* Call it once all code is placed. */
-void cst_attach_debug_files(struct cst_recording *rec, const struct cst_offers *offers);
-
 void cst_offers_free(struct cst_offers *offers);
 
 #endif

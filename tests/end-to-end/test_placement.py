@@ -118,3 +118,16 @@ def test_dump_at_the_wrong_address_is_told_where_it_fits(corpus, tmp_path, name,
 def test_real_raw_dump_finds_its_loader(uname):
     assert bases(uname / "trace.bin", "--board", "juno-r1", "--elf", uname / "ld-2.21.bin",
                  "--elf", uname / "libc-2.21.bin") == [("ld-2.21.bin", 0x7f8e58f000)]
+
+
+def test_32_bit_thumb_image_with_two_segments(corpus, tmp_path):
+    snapshot, elf = corpus / "snapshots/TC2", tmp_path / "firmware"
+    run("arm-linux-gnueabihf-gcc", "-nostdlib", "-static", "-x", "assembler", "-", "-o", elf,
+        "-Wl,-e,low,-Ttext=0xc0008000,--section-start=.high=0xc0028000,--build-id=none",
+        input="".join(f'.section {section}, "ax"\n.globl {name}\n.thumb_func\n{name}: '
+                      f'.incbin "{snapshot}/kernel_dump.bin", {part}\n.size {name}, . - {name}\n'
+                      for section, name, part in [(".text", "low", "0, 0x20000"),
+                                                  (".high", "high", "0x20000")]))
+    rows = decode_json("profile", snapshot, "--elf", elf)["rows"]
+    assert {row["name"] for row in rows} == {"low", "high"}
+    assert sum(row["instructions"] for row in rows) == 26171
