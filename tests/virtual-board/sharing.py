@@ -1,7 +1,8 @@
-"""Brings back to a shared folder what the guest changed in its copy, and touches nothing else."""
+"""Sends the guest a copy of a folder, and brings back what it changed and nothing else."""
 import filecmp
 import os
 import shutil
+import subprocess
 
 
 def is_folder(path):
@@ -42,3 +43,21 @@ def bring_back(sent, returned, original, complete):
         elif (entry.is_symlink() or entry.is_file()) and not unchanged(sent / entry.name, entry):
             target.unlink(missing_ok=True)
             shutil.move(entry, target)
+
+
+def send(original, host):
+    """`host` is the folder that the guest mounts. `original` may be None."""
+    for name in "in", "out", "archives":
+        (host / name).mkdir(parents=True)
+    if original:
+        shutil.copytree(original, host / "in", symlinks=True, dirs_exist_ok=True)
+    subprocess.run(["tar", "-c", "--owner=0", "--group=0", "-f", "../in.tar", "."],
+                   cwd=host / "in", check=True)
+
+
+def receive(host, original, complete):
+    for archive in sorted((host / "archives").iterdir()):
+        subprocess.run(["tar", "-x", "--same-permissions", "--no-same-owner", "--touch", "-f",
+                        archive], cwd=host / "out", check=True)
+        archive.unlink()
+    bring_back(host / "in", host / "out", original, complete)
