@@ -121,6 +121,7 @@ const struct cst_routine *cst_routine_of(struct cst_routines *routines, struct c
 
     if (!routine) {
         routine = describe(routines, place);
+        routine->entry = entry;
         cst_table_put(&routines->by_entry, place->function->id, entry, routine);
     }
     return place->routine = routine;

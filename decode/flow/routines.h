@@ -11,6 +11,7 @@ struct cst_routine {
     const char *name;                    /* safe for a terminal */
     const char *quoted;                  /* the name as a JSON string */
     const struct cst_function *function; /* NULL for the unknown routine */
+    uint64_t entry;                      /* its offset in an unnamed function; otherwise 0 */
     bool in_kernel;                      /* it lies in the upper half of the address space */
     bool passes_on;                      /* it only leads to the callee, as a PLT stub does */
     bool binds_lazily;                   /* the stub that leads to the loader's resolver */

@@ -158,10 +158,11 @@ const char *cst_spans_axis(const struct cst_spans *spans)
 {
     if (!spans->timed)
         return "Not time: the trace has no timestamps. The axis counts each thread's own "
-               "instructions (1 ns each), and there is no order between threads or CPUs.";
+               "instructions (1 ns each in a viewer), and there is no order between threads or "
+               "CPUs.";
     if (!spans->clock->frequency)
         return "Estimated: calls are spread by instruction count between timestamps. The "
-               "timestamp frequency is unknown, so 1 us stands for one tick.";
+               "timestamp frequency is unknown, so the axis counts ticks (1 us each in a viewer).";
     return "Estimated: calls are spread by instruction count between timestamps, which alone are "
            "measured.";
 }

@@ -278,9 +278,15 @@ static bool resumes_at(uint64_t expected, uint64_t address)
 }
 
 /* Back from an exception, but perhaps not to the instruction that it interrupted. */
-static void resume_at(struct cst_stack *stack, struct target to, uint64_t expected)
+static void resume_at(struct cst_stack *stack, struct target to,
+                      const struct cst_interruption *ended)
 {
-    if (!is_bare(stack) && !resumes_at(expected, to.address) &&
+    enum cst_exception_kind kind = ended->exception.kind;
+    uint64_t expected = ended->address;
+
+    /* A trampoline's system call goes back to what the signal interrupted. */
+    if (!is_bare(stack) && !resumes_at(expected, to.address) && kind != CST_EXCEPTION_INTERRUPT &&
+        kind != CST_EXCEPTION_FAULT &&
         stack->frames.at[chain_base(stack)].origin == CST_BY_SIGRETURN) {
         expected = cst_top_of(stack)->return_address;
         cst_stack_cut(stack, chain_base(stack), true);
@@ -329,7 +335,7 @@ static void follow_resumption(struct cst_stack *stack, struct target to, int8_t 
     }
     stack->interruptions.count--;
     stack->level = level >= 0 ? level : last->level;
-    resume_at(stack, to, last->address);
+    resume_at(stack, to, last);
 }
 
 void cst_stack_interrupt(struct cst_stack *stack, struct cst_exception exception, uint64_t address,

@@ -30,6 +30,18 @@ static struct position end_of(const struct cst_block *block)
                  : (struct position){ NULL, CST_NO_ADDRESS };
 }
 
+/* Where the frame beneath this one has got to. */
+static struct position beneath(const struct cst_frame *frame)
+{
+    struct position at = end_of(frame->from);
+
+    if (frame->origin == CST_BY_SIGNAL || frame->origin == CST_BY_SIGRETURN)
+        at.address = frame->return_address;
+    if (at.mapping && (at.address < at.mapping->start || at.address >= at.mapping->end))
+        at.mapping = NULL;
+    return at;
+}
+
 static void print_source(const struct backtrace *trace, struct position at)
 {
     struct cst_line line = cst_line_at(trace->dwarf, at.mapping, at.address);
@@ -53,7 +65,7 @@ static void print_frame(const struct backtrace *trace, size_t number, const stru
     const struct cst_function *function = frame->routine->function;
     char place[CST_PLACE_SIZE];
 
-    cst_put_format(trace->out, "  #%-3zu", number);
+    cst_put_format(trace->out, "  #%-2zu ", number);
     if (at.mapping && cst_function_at(trace->symbols, at.mapping, at.address, NULL) == function) {
         cst_name_place(trace->symbols, at.mapping, at.address, place);
         cst_put_format(trace->out, "%s  0x%" PRIx64, place, at.address);
@@ -103,7 +115,7 @@ static void print_stack(const struct backtrace *trace, const struct cst_stack *s
         else if (number == SHOWN_AT_EACH_END)
             cst_put_format(trace->out, "      ... %s more frames\n",
                            cst_show_count(count - 2 * SHOWN_AT_EACH_END).text);
-        at = end_of(frame->from);
+        at = beneath(frame);
     }
     if (!count)
         cst_put_text(trace->out, "  #0  [unknown]\n");

@@ -74,31 +74,44 @@ static void end_cold_rows(struct writer *writer, size_t count)
         write_note(writer, cst_format("… %zu more that never ran", count - COLD_ROWS_SHOWN));
 }
 
-/* Ties the routine that begins at `offset` in the function, if any does, to code number `index`. */
-static void link_routine(struct cst_report *report, const struct cst_function *function,
-                         uint64_t offset, size_t index)
+static void link_routine(struct cst_report *report, const struct cst_routine *routine, size_t index)
 {
-    const struct cst_routines *routines = cst_flow_stacks(report->input->flow)->routines;
-    const struct cst_routine *routine = cst_table_get(&routines->by_entry, function->id, offset);
-
-    if (routine)
+    if (routine && !cst_table_get(&report->annotated, routine->id, 0))
         *(size_t *)cst_table_obtain(&report->annotated, routine->id, 0, sizeof index) = index;
+}
+
+/* A routine without a symbol gets the hottest stretch that starts in it, or holds its entry. */
+static void link_routines(struct cst_report *report, const struct cst_function *function,
+                          uint64_t first, uint64_t last, size_t index)
+{
+    const struct cst_routine *before = NULL;
+
+    CST_EACH (each, cst_flow_stacks(report->input->flow)->routines->list) {
+        const struct cst_routine *routine = *each;
+
+        if (routine->function != function || routine->entry > last)
+            continue;
+        if (routine->entry > first)
+            link_routine(report, routine, index);
+        else if (!before || routine->entry > before->entry)
+            before = routine;
+    }
+    link_routine(report, before, index);
 }
 
 static void write_function(struct writer *writer, const struct cst_hot_code *code, size_t index)
 {
     struct cst_report *report = writer->report;
     size_t limit = writer->bytes + FUNCTION_BYTES, cold_rows = 0;
+    uint64_t first = UINT64_MAX, last = 0;
     struct cst_code_row row = { 0 };
 
     cst_put_format(report->out, "%s{\"total\":%" PRIu64 ",\"rows\":[", index ? ",\n" : "",
                    code->instructions);
     writer->separator = "";
-    if (!code->function->unnamed)
-        link_routine(report, code->function, 0, index);
     while (writer->bytes < limit && cst_next_code_row(&writer->annotator, code, &row)) {
-        if (code->function->unnamed)
-            link_routine(report, code->function, row.offset, index);
+        first = CST_MIN(first, row.offset);
+        last = row.offset;
         if (row.spot)
             end_cold_rows(writer, cold_rows);
         cold_rows = row.spot ? 0 : cold_rows + 1;
@@ -108,7 +121,8 @@ static void write_function(struct writer *writer, const struct cst_hot_code *cod
     end_cold_rows(writer, cold_rows);
     if (writer->bytes >= limit)
         write_note(writer, cst_copy("… cut short: `cs-decode annotate` shows the rest"));
-    cst_put_text(report->out, "]}");
+    cst_put_text(report->out, code->function->unnamed ? "],\"part\":true}" : "]}");
+    link_routines(report, code->function, first, last, index);
 }
 
 void cst_report_write_code(struct cst_report *report)

@@ -14,8 +14,8 @@ function showCode(index) {
   let hottest;
 
   byId("code-panel").hidden = false;
-  byId("code-title").textContent =
-    `${report.names[index].name}: ${showCount(code.total)} instructions`;
+  byId("code-title").textContent = report.names[index].name +
+    `${code.part ? ", its hottest stretch" : ""}: ${showCount(code.total)} instructions`;
   body.replaceChildren();
   for (const line of code.rows) {
     const row = make(body, "tr", line.count === 0 ? "cold" : "");

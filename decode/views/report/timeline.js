@@ -1,18 +1,19 @@
 /* global report, byId, make, showCount, colourOf, matches, showTip, hideTip, onChange */
 {
-  const rowHeight = 15, rulerHeight = 20, dragSlack = 3;
+  const rowHeight = 15, rulerHeight = 20, dragSlack = 3, foldedRows = 12;
   const whole = { from: Infinity, to: 1 };
   const lanes = report.lanes.map(lane => {
     const spans = lane.spans.map(([start, length, depth, name, instructions]) =>
       ({ start, end: start + length, depth, name, instructions }));
     const box = make(byId("lanes"), "div", "lane");
-    make(box, "h3", "", lane.title);
+    const heading = make(box, "h3", "", lane.title);
     for (const span of spans) {
       whole.from = Math.min(whole.from, span.start);
       whole.to = Math.max(whole.to, span.end);
     }
-    const height = rowHeight * spans.reduce((most, span) => Math.max(most, span.depth + 1), 1);
-    return { spans, gaps: lane.gaps, height, canvas: make(box, "canvas") };
+    const rows = spans.reduce((most, span) => Math.max(most, span.depth + 1), 1);
+    const height = rowHeight * Math.min(rows, foldedRows);
+    return { spans, gaps: lane.gaps, heading, rows, height, canvas: make(box, "canvas") };
   });
   whole.from = Math.min(whole.from, whole.to - 1);
   let view = { ...whole };
@@ -104,6 +105,14 @@
 
   for (const lane of lanes) {
     let drag;
+    if (lane.rows > foldedRows) {
+      const unfold = make(lane.heading, "button", "", `show all ${lane.rows} levels`);
+      unfold.onclick = () => {
+        lane.height = rowHeight * lane.rows;
+        unfold.remove();
+        draw();
+      };
+    }
     lane.canvas.onpointerdown = event => { drag = { x: event.clientX, view, moved: false }; };
     lane.canvas.onpointermove = event => {
       if (event.buttons && drag && (drag.moved || Math.abs(event.clientX - drag.x) > dragSlack)) {
