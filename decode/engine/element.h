@@ -30,8 +30,9 @@ enum cst_element_kind {
     CST_ELEMENT_MISPREDICT,
 
     /* Only from OpenCSD's full decoder, which has walked the code itself. */
-    CST_ELEMENT_RANGE,  /* `value` is size << 32 | address; `number` cycles; CST_RANGE_ flags */
-    CST_ELEMENT_UNREAD, /* it found no code at `value` */
+    CST_ELEMENT_RANGE,    /* `value` is size << 32 | address; `number` cycles; CST_RANGE_ flags */
+    CST_ELEMENT_UNREAD,   /* it found no code at `value` */
+    CST_ELEMENT_UNPLACED, /* it had atoms, but no address for them */
 };
 
 enum {

@@ -167,7 +167,7 @@ static const struct cst_element *follow_ranges(struct cst_follower *f,
         bool taken = range->detail & CST_RANGE_TAKEN;
 
         if (range->kind != CST_ELEMENT_RANGE || !site || !site->block ||
-            (!taken && cst_must_branch(site->block)))
+            (!taken && cst_must_branch(site->block)) || cst_is_unexpected(f, site->block->start))
             break;
         if (given) {
             cst_confirm(f);
@@ -176,7 +176,7 @@ static const struct cst_element *follow_ranges(struct cst_follower *f,
         }
         cst_post_range(f, site->block, taken);
         cst_post_cycles(f, range->number);
-        f->position = CST_POSITION_LOST;
+        cst_expect_after(f, site->block, taken);
         element = range;
     }
     return element;

@@ -151,6 +151,9 @@ static void emit_element(struct chunk *chunk, size_t index, const ocsd_generic_t
         emit_address_if_given(chunk, index, element);
         emit(chunk, CST_ELEMENT_UNREAD, 0, 0, element->st_addr);
         break;
+    case OCSD_GEN_TRC_ELEM_ADDR_UNKNOWN:
+        emit(chunk, CST_ELEMENT_UNPLACED, 0, 0, 0);
+        break;
     case OCSD_GEN_TRC_ELEM_TRACE_ON:
         if (element->trace_on_reason == TRACE_ON_OVERFLOW)
             emit(chunk, CST_ELEMENT_LOST, CST_GAP_OVERFLOW, 0, index);

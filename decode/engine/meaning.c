@@ -43,7 +43,7 @@ static void attribute(struct cst_follower *f)
 static void follow_address(struct cst_follower *f, const struct cst_element *address)
 {
     cst_stand(f);
-    if (f->position == CST_POSITION_KNOWN && f->address != address->value && !f->trust_code)
+    if (cst_is_unexpected(f, address->value) && !f->trust_code)
         cst_contradict(f);
     cst_confirm(f);
     f->position = CST_POSITION_KNOWN;
@@ -242,6 +242,9 @@ void cst_follow_element(struct cst_follower *f, const struct cst_element *elemen
     case CST_ELEMENT_RANGE:
         cst_walk_range(f, element);
         cst_post_cycles(f, element->number);
+        break;
+    case CST_ELEMENT_UNPLACED:
+        cst_walk_unplaced(f);
         break;
     case CST_ELEMENT_UNREAD:
         cst_walk_unread(f, element->value);

@@ -18,7 +18,7 @@ struct cst_site {
 };
 
 enum {
-    CST_SITES = 1 << 15
+    CST_SITES = 1 << 16
 };
 
 struct cst_sites {

@@ -317,6 +317,7 @@ void cst_walk_range(struct cst_follower *f, const struct cst_element *range)
     bool taken = range->detail & CST_RANGE_TAKEN, thumb = range->detail & CST_RANGE_THUMB;
     uint64_t start = (uint32_t)range->value;
 
+    refuted(f, cst_is_unexpected(f, start));
     if (f->gap != SIZE_MAX) {
         lose_branches(f, 1);
         return;
@@ -330,8 +331,9 @@ void cst_walk_range(struct cst_follower *f, const struct cst_element *range)
     if (block && block->start == start && site)
         *cst_site_slot(f->sites, site->key, range->value) =
             (struct cst_site){ range->value, site->key, { site->image }, block, site->mapping };
-    refuted(f, block && !taken && cst_must_branch(block));
     cst_lose_position(f, false);
+    if (block && !refuted(f, !taken && cst_must_branch(block)))
+        cst_expect_after(f, block, taken);
 }
 
 void cst_walk_unread(struct cst_follower *f, uint64_t address)
@@ -341,5 +343,13 @@ void cst_walk_unread(struct cst_follower *f, uint64_t address)
         if (enter(f)) /* OpenCSD had to choose the code with less to go on, and could not */
             open_gap(f, CST_GAP_AMBIGUOUS, &(struct cst_site){ .address = address });
     }
+    lose_branches(f, 1);
+}
+
+void cst_walk_unplaced(struct cst_follower *f)
+{
+    refuted(f, f->position == CST_POSITION_AWAITING);
+    if (f->gap == SIZE_MAX)
+        open_gap(f, CST_GAP_NO_ADDRESS, NULL);
     lose_branches(f, 1);
 }

@@ -42,6 +42,22 @@ static inline bool cst_must_branch(const struct cst_block *block)
     return block->ending > CST_ENDS_BARRIER && !block->conditional;
 }
 
+/* After one of the full decoder's ranges: where the next must start, if the code is right. */
+static inline void cst_expect_after(struct cst_follower *f, const struct cst_block *block,
+                                    bool taken)
+{
+    bool branched = taken && block->ending > CST_ENDS_BARRIER;
+
+    f->position = branched && block->ending >= CST_ENDS_INDIRECT_JUMP ? CST_POSITION_AWAITING
+                                                                      : CST_POSITION_KNOWN;
+    f->address = branched ? block->target : block->end;
+}
+
+static inline bool cst_is_unexpected(const struct cst_follower *f, uint64_t address)
+{
+    return f->position == CST_POSITION_KNOWN && f->address != address;
+}
+
 /* Pushes `block` if it made a call. The slot above the top is spare, so this needs no branch. */
 static inline void cst_note_call(struct cst_return_stack *stack, const struct cst_block *block,
                                  uint32_t taken)
@@ -77,5 +93,6 @@ void cst_walk_to_source(struct cst_follower *f, const struct cst_element *source
 void cst_walk_counted(struct cst_follower *f, const struct cst_element *counted);
 void cst_walk_range(struct cst_follower *f, const struct cst_element *range);
 void cst_walk_unread(struct cst_follower *f, uint64_t address);
+void cst_walk_unplaced(struct cst_follower *f);
 
 #endif

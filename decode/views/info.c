@@ -151,7 +151,10 @@ int cst_view_info(struct cst_job *job, struct cst_error *err)
 {
     struct cst_input *input = cst_job_decode(job, 0, err);
 
-    if (!input || cst_flow_drain(input->flow, &job->out->failure, err) < 0)
+    if (!input)
+        return -1;
+    cst_flow_show_progress(input->flow);
+    if (cst_flow_drain(input->flow, &job->out->failure, err) < 0)
         return -1;
 
     json_t *summary = cst_summarise(input, &job->request->engine);

@@ -1,5 +1,6 @@
 """Real captures, against what OpenCSD 1.8.0 decodes from them."""
 import json
+import re
 import shutil
 
 import pytest
@@ -49,6 +50,14 @@ def test_wrong_kernel_dump_is_named_and_not_followed(corpus):
     assert any(problem["code"] == "wrong-code" and "kernel_dump.bin" in problem["message"]
                for problem in info["problems"])
     assert [image["status"] for image in info["images"]] == ["wrong"]
+
+
+def test_a_misplaced_dump_is_not_followed_under_etmv3_and_ptm(corpus, tmp_path):
+    snapshot = shutil.copytree(corpus / "snapshots/TC2", tmp_path / "snapshot",
+                               copy_function=shutil.copyfile)
+    for core in snapshot.glob("cpu*.ini"):
+        core.write_text(re.sub("address=.*", "address=0xc0008208", core.read_text()))
+    assert decode_json("info", snapshot, status=3)["instructions"] == 0
 
 
 def test_no_walk_from_a_return_whose_target_was_not_traced(corpus):
