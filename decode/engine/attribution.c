@@ -114,6 +114,8 @@ struct cst_span cst_attribution_span(struct cst_attribution *who, const struct c
 
         if (next && span_of_ticks(who, next->value, &taken))
             span.until = CST_MIN(span.until, taken.until);
+    } else if (who->source->tid_carrier != CST_TID_NOT_TRACED && who->context.level == 0) {
+        span = cst_stay_on_cpu(who->program, who->source->cpu, who->context.tid, span);
     }
     span.until = CST_MAX(span.until, span.from + 1);
     return span;

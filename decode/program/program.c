@@ -33,6 +33,7 @@ void cst_program_close(struct cst_program *program)
     free(program->indexes);
     free(program->lives);
     free(program->switches);
+    cst_table_free_all(&program->stays);
     free(program);
 }
 

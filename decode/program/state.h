@@ -43,6 +43,7 @@ struct cst_program {
 
     const struct cst_thread **lives; /* by thread ID, then by birth */
     struct cst_switch *switches;     /* by CPU, then by time */
+    struct cst_table stays;          /* by CPU and thread ID */
 };
 
 #endif

@@ -73,3 +73,51 @@ int32_t cst_tid_on_cpu(struct cst_program *program, int cpu, struct cst_span whe
         return -1;
     return all[next - 1].tid;
 }
+
+/* With ANY for the thread, `span.from` is since when the CPU's switches are all known. */
+struct stay {
+    struct cst_span span;
+    struct stay *current; /* with ANY for the CPU or the thread: where it was last */
+};
+
+#define ANY UINT64_MAX
+
+static void find_stays(struct cst_program *program)
+{
+    struct cst_table *stays = &program->stays;
+
+    CST_EACH (next, program->recording->switches) {
+        uint64_t cpu = (uint32_t)next->cpu, tid = (uint32_t)next->tid;
+        struct stay *of_cpu = cst_table_obtain(stays, cpu, ANY, sizeof *of_cpu);
+        struct stay *of_thread = cst_table_obtain(stays, ANY, tid, sizeof *of_thread);
+        struct stay *stay = cst_table_obtain(stays, cpu, tid, sizeof *stay);
+        struct stay *ended[] = { of_cpu->current, next->tid > 0 ? of_thread->current : NULL };
+
+        for (size_t i = 0; i < CST_LENGTH(ended); i++)
+            if (ended[i])
+                ended[i]->span.until = CST_MIN(ended[i]->span.until, next->time + 1);
+        if (next->tid < 0)
+            of_cpu->span.from = CST_FOREVER;
+        else if (!of_cpu->current)
+            of_cpu->span.from = next->time;
+        stay->span =
+            (struct cst_span){ stay->span.until ? stay->span.from : next->time, CST_FOREVER };
+        of_cpu->current = of_thread->current = stay;
+    }
+}
+
+struct cst_span cst_stay_on_cpu(struct cst_program *program, int cpu, int32_t tid,
+                                struct cst_span when)
+{
+    if (!program->stays.used)
+        find_stays(program);
+
+    const struct stay *known = cst_table_get(&program->stays, (uint32_t)cpu, ANY);
+    const struct stay *stay = cst_table_get(&program->stays, (uint32_t)cpu, (uint32_t)tid);
+
+    if (!stay || tid <= 0 || known->span.from > when.from || stay->span.from >= when.until ||
+        stay->span.until <= when.from)
+        return when;
+    return (struct cst_span){ CST_MAX(when.from, stay->span.from),
+                              CST_MIN(when.until, stay->span.until) };
+}

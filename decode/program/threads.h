@@ -18,4 +18,8 @@ struct cst_lives cst_lives_during(struct cst_lives lives, struct cst_span when);
 /* The thread ID that `cpu` ran for the whole of `when`, or -1. */
 int32_t cst_tid_on_cpu(struct cst_program *program, int cpu, struct cst_span when);
 
+/* `when`, cut to lie between a thread's first arrival on `cpu` and its last departure, if known. */
+struct cst_span cst_stay_on_cpu(struct cst_program *program, int cpu, int32_t tid,
+                                struct cst_span when);
+
 #endif

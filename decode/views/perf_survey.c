@@ -141,6 +141,9 @@ void cst_survey_warn(const struct cst_survey *survey)
             cst_say("the trace contradicts %s. perf will follow that code all the same, and show "
                     "instructions that never ran; cs-decode info says more",
                     (*image)->name);
+    if (survey->counts.gaps[CST_GAP_DAMAGED].count)
+        cst_say("the trace is damaged in places; it is written as it is, and cs-decode info says "
+                "where");
     if (survey->rivals[0])
         cst_say("%s and %s ran at the same addresses under one thread ID. perf keeps only the "
                 "later, and will show instructions that never ran in place of the other's",

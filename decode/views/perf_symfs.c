@@ -7,6 +7,7 @@
 #include "common/search.h"
 #include "snapshot/perf/perf.h"
 #include "snapshot/perf/wrap.h"
+#include "snapshot/symbol_list.h"
 
 /* A function that ran, by its file and its address. */
 struct landmark {
@@ -43,6 +44,25 @@ struct cst_bytes cst_mapped_code(struct cst_program *program, const struct cst_m
     return (struct cst_bytes){ file.at + mapping->offset,
                                (size_t)CST_MIN(file.size - mapping->offset,
                                                mapping->end - mapping->start) };
+}
+
+uint64_t cst_text_address(const struct cst_mapping *mapping)
+{
+    const struct cst_image *image = mapping->image;
+    const char *path = image->elf_path ? image->elf_path : image->path;
+    struct cst_error ignored;
+    struct cst_elf *elf = path ? cst_elf_open(path, &ignored) : NULL;
+    struct cst_elf_symbol text;
+    uint64_t linked, address = 0;
+
+    if (elf && cst_elf_find_symbol(elf, "_text", &text)) {
+        if (image->elf_path)
+            address = text.address + image->elf_bias;
+        else if (cst_elf_address_of(elf, mapping->offset, &linked))
+            address = text.address + (mapping->start - linked);
+    }
+    cst_elf_close(elf);
+    return address;
 }
 
 static int by_place(const void *left, const void *right)
@@ -140,6 +160,7 @@ static uint64_t write_wrapped(struct cst_symfs *symfs, const char *name,
     size_t count = symfs->landmarks.count;
     struct cst_elf_symbols functions = { 0 };
     char *path = path_of(symfs, name);
+    bool is_kernel = !strcmp(name, "/vmlinux");
     uint64_t code_at = 0;
 
     for (size_t n = CST_COUNT_LEADING(count, i, by_place(&all[i], &first) < 0);
@@ -151,11 +172,14 @@ static uint64_t write_wrapped(struct cst_symfs *symfs, const char *name,
     struct cst_elf_symbol start = { anchor, mapping->start, functions.list.count ? 4 : code.size,
                                     false };
 
-    if (!functions.list.count || !strcmp(anchor, "_text"))
+    if (!functions.list.count || is_kernel)
         CST_APPEND(functions.list, start);
-    symfs->failed = symfs->failed ||
-                    cst_wrap_as_elf(path, symfs->is_64_bit || mapping->end > UINT32_MAX,
-                                    mapping->start, code, &functions, &code_at, &symfs->err) < 0;
+
+    /* With its build ID, the kernel also serves other recordings of the same boot. */
+    struct cst_wrapped wrapped = { symfs->is_64_bit || mapping->end > UINT32_MAX, mapping->start,
+                                   code, functions, is_kernel ? mapping->image->build_id : NULL };
+
+    symfs->failed = symfs->failed || cst_wrap_as_elf(path, &wrapped, &code_at, &symfs->err) < 0;
     free(functions.list.at);
     free(path);
     return code_at;
@@ -294,6 +318,11 @@ void cst_symfs_map_kernel(struct cst_symfs *symfs, const struct cst_mapping *map
     const char *anchor = "_text";
 
     if (size) {
+        const struct cst_listed_symbol *listed = cst_listed_symbol(symfs->rec, anchor);
+        uint64_t text = listed ? listed->address : cst_text_address(mapping);
+
+        /* A false _text would shift the code, should the file be used with another perf.data. */
+        anchor = text && text != mapping->start ? "_stext" : anchor;
         write_wrapped(symfs, "/vmlinux", mapping, anchor);
     } else {
         CST_EACH (fact, symfs->rec->facts)

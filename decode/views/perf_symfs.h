@@ -28,4 +28,7 @@ void cst_symfs_map_kernel(struct cst_symfs *symfs, const struct cst_mapping *map
 /* The part of a mapping's code that is at hand. */
 struct cst_bytes cst_mapped_code(struct cst_program *program, const struct cst_mapping *mapping);
 
+/* Where _text was, if the mapping is of a vmlinux; else 0. */
+uint64_t cst_text_address(const struct cst_mapping *mapping);
+
 #endif

@@ -186,7 +186,8 @@ static void announce(struct copying *copying, const struct fragment *fragment, i
     const uint64_t words[] = { fragment->start, fragment->size, fragment->flags };
 
     if (layout->timed && fragment->made.until != CST_FOREVER && fragment->made.until) {
-        uint64_t thread = cst_perf_pair(who.pid, who.tid);
+        /* This gives the fragment's start, which is not when a thread came to this CPU. */
+        uint64_t thread = layout->names_threads ? UINT64_MAX : cst_perf_pair(who.pid, who.tid);
 
         who.time = fragment->made.from;
         cst_perf_write_record(copying->writer, PERF_RECORD_ITRACE_START, 0, &thread, 1, NULL, &who);

@@ -47,7 +47,7 @@ static void add_unit(struct cst_perf_layout *layout, struct taken *taken,
 static void renumber(struct cst_perf_unit *unit, const struct cst_source *source,
                      struct taken *taken)
 {
-    bool moved = !unit->trace_id || (unit->cpu < 0 && source->cpu >= 0);
+    bool moved = !unit->trace_id || unit->cpu < 0;
 
     for (uint8_t id = 1; !unit->trace_id; id++)
         if (id_is_free(taken, id))
@@ -56,7 +56,7 @@ static void renumber(struct cst_perf_unit *unit, const struct cst_source *source
         if (cpu_is_free(taken, cpu))
             taken->cpus[unit->cpu = cpu] = true;
     if (moved)
-        cst_say("%s of %s becomes CPU %d, trace ID 0x%02x: perf needs each to be distinct",
+        cst_say("%s of %s becomes CPU %d, trace ID 0x%02x: perf needs both, and each distinct",
                 source->name, source->buffer->name, unit->cpu, unit->trace_id);
 }
 

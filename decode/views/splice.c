@@ -66,6 +66,9 @@ static void copy_record(void *context, const struct cst_perf_record *record)
     struct cst_splice *splice = context;
 
     switch (record->type) {
+    case PERF_RECORD_ITRACE_START: /* these tell of the trace that is replaced */
+    case PERF_RECORD_SWITCH:
+    case PERF_RECORD_SWITCH_CPU_WIDE:
     case PERF_RECORD_AUX:
     case PERF_RECORD_AUX_OUTPUT_HW_ID:
     case CST_PERF_AUXTRACE_INFO:

@@ -1,6 +1,7 @@
 /* Trace from another run has other thread IDs and addresses than the perf.data that takes it. */
 #include "decode/program/spaces.h"
 #include "decode/program/threads.h"
+#include "decode/views/perf_symfs.h"
 #include "decode/views/perf_threads.h"
 #include "decode/views/splice.h"
 #include "snapshot/elf.h"
@@ -62,26 +63,6 @@ static int check_builds(const struct cst_splice *splice, struct cst_error *err)
     return result;
 }
 
-/* Where _text was, if the mapping is of a vmlinux; else 0. */
-static uint64_t text_address(const struct cst_mapping *mapping)
-{
-    const struct cst_image *image = mapping->image;
-    const char *path = image->elf_path ? image->elf_path : image->path;
-    struct cst_error ignored;
-    struct cst_elf *elf = path ? cst_elf_open(path, &ignored) : NULL;
-    struct cst_elf_symbol text;
-    uint64_t linked, address = 0;
-
-    if (elf && cst_elf_find_symbol(elf, "_text", &text)) {
-        if (image->elf_path)
-            address = text.address + image->elf_bias;
-        else if (cst_elf_address_of(elf, mapping->offset, &linked))
-            address = text.address + (mapping->start - linked);
-    }
-    cst_elf_close(elf);
-    return address;
-}
-
 static void locate_kernel(struct cst_splice *splice)
 {
     static const char *const anchors[] = { "_stext", "_text" };
@@ -108,7 +89,7 @@ static void locate_kernel(struct cst_splice *splice)
         const struct cst_mapping *mapping = entry->value;
 
         if (mapping && mapping->start >= CST_PERF_KERNEL_HALF && !splice->kernel_start)
-            splice->kernel_start = text_address(mapping);
+            splice->kernel_start = cst_text_address(mapping);
     }
 }
 
@@ -182,10 +163,6 @@ bool cst_splice_keeps(const struct cst_splice *splice, const struct cst_perf_rec
     case PERF_RECORD_EXIT:
         return pid == -1 ? !splice->kernel_anchor
                          : !cst_table_get(&splice->redefined, (uint32_t)pid, 0);
-    case PERF_RECORD_ITRACE_START:
-    case PERF_RECORD_SWITCH:
-    case PERF_RECORD_SWITCH_CPU_WIDE:
-        return !splice->redefined.used;
     default:
         return true;
     }

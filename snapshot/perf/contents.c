@@ -5,7 +5,6 @@
 
 enum {
     BUILD_ID_AT = 12,
-    BUILD_ID_LIMIT = 20,
     BUILD_ID_NAME_AT = 36,
 };
 
@@ -24,10 +23,10 @@ static void take_build_id(struct cst_perf_contents *contents, const uint8_t *byt
 
     const uint8_t *id = bytes + BUILD_ID_AT;
     uint64_t misc = cst_perf_number(contents->file, bytes + 4, 2);
-    size_t length = BUILD_ID_LIMIT;
+    size_t length = CST_PERF_BUILD_ID_LIMIT;
 
     if (misc & CST_PERF_BUILD_ID_SIZED)
-        length = CST_MIN(length, id[BUILD_ID_LIMIT]);
+        length = CST_MIN(length, id[CST_PERF_BUILD_ID_LIMIT]);
     else /* a shorter ID is padded with zeros */
         while (length && !memcmp(id + length - 4, "\0\0\0", 4))
             length -= 4;

@@ -64,17 +64,33 @@ static void add_map(struct cst_recording *rec, struct cst_sideband *sideband,
     cst_sideband_add(sideband, &map);
 }
 
+static void add_idle_switches(const struct cst_perf_contents *contents)
+{
+    struct cst_recording *rec = contents->rec;
+
+    if (!rec->switches.count)
+        CST_EACH (unit, contents->metadata.units)
+            CST_APPEND(rec->switches, (struct cst_switch){ .cpu = unit->cpu });
+}
+
 static void add_sideband(const struct cst_perf_contents *contents)
 {
     struct cst_recording *rec = contents->rec;
     struct cst_sideband *sideband = cst_sideband_open(rec);
     struct cst_table kernel_maps = { 0 };
+    bool follows_threads = cst_perf_follows_threads(contents);
 
     CST_EACH (event, contents->events) {
         struct cst_sideband_record says = event->says;
 
-        if (event->type == PERF_RECORD_ITRACE_START && cst_perf_follows_threads(contents))
+        /* Trace then starts anew for each turn of a thread, and the CPU is as good as idle before.
+         */
+        if (follows_threads && event->type == PERF_RECORD_ITRACE_START && says.cpu >= 0) {
             says.kind = CST_SIDEBAND_SWITCH;
+            add_idle_switches(contents);
+        } else if (follows_threads && says.kind == CST_SIDEBAND_SWITCH) {
+            says.cpu = -1;
+        }
         if (says.kind == CST_SIDEBAND_MAP)
             add_map(rec, sideband, says, &kernel_maps);
         else

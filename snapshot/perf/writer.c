@@ -21,7 +21,6 @@ enum {
 
 enum {
     ATTR_BYTES = 128, /* the most that perf 6.1 knows */
-    BUILD_ID_LIMIT = 20,
 };
 
 void cst_perf_write(struct cst_perf_writer *writer, const void *bytes, size_t size)
@@ -193,18 +192,26 @@ void cst_perf_write_map(struct cst_perf_writer *writer, const struct cst_perf_wh
                               CST_LENGTH(words), name, who);
 }
 
+size_t cst_perf_build_id_bytes(const char *hex, uint8_t id[CST_PERF_BUILD_ID_LIMIT])
+{
+    size_t size = CST_MIN(strlen(hex) / 2, CST_PERF_BUILD_ID_LIMIT);
+
+    for (size_t i = 0; i < size; i++)
+        id[i] = (uint8_t)strtoul((char[]){ hex[2 * i], hex[2 * i + 1], 0 }, NULL, 16);
+    return size;
+}
+
 void cst_perf_add_build_id(struct cst_perf_writer *writer, const char *name, const char *hex,
                            bool kernel)
 {
     struct {
         struct perf_event_header header;
         int32_t pid;
-        uint8_t id[BUILD_ID_LIMIT], length, reserved[3];
+        uint8_t id[CST_PERF_BUILD_ID_LIMIT], length, reserved[3];
         char name[PATH_MAX];
-    } entry = { .pid = -1, .length = (uint8_t)CST_MIN(strlen(hex) / 2, BUILD_ID_LIMIT) };
+    } entry = { .pid = -1 };
 
-    for (size_t i = 0; i < entry.length; i++)
-        entry.id[i] = (uint8_t)strtoul((char[]){ hex[2 * i], hex[2 * i + 1], 0 }, NULL, 16);
+    entry.length = (uint8_t)cst_perf_build_id_bytes(hex, entry.id);
     snprintf(entry.name, sizeof entry.name, "%s", name);
     entry.header.misc =
         CST_PERF_BUILD_ID_SIZED | (kernel ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER);

@@ -50,6 +50,9 @@ void cst_perf_write_name(struct cst_perf_writer *writer, const struct cst_perf_w
 void cst_perf_write_map(struct cst_perf_writer *writer, const struct cst_perf_who *who,
                         const char *name, uint64_t start, uint64_t end, uint64_t offset);
 
+/* Returns the count of bytes, which is no more than perf keeps. */
+size_t cst_perf_build_id_bytes(const char *hex, uint8_t id[CST_PERF_BUILD_ID_LIMIT]);
+
 void cst_perf_add_build_id(struct cst_perf_writer *writer, const char *name, const char *hex,
                            bool kernel);
 

@@ -36,6 +36,7 @@ CAPTURED = board.Job("perf-export", """
     taskset -c 0 cs-capture -o user --user --cpu 0 -- ./first
     cs-capture -o dynamic --user -- ./sort
     taskset -c 0 cs-capture -o kernel --cpu 1 -- ./first
+    perf record -q -N -e cs_etm/@tmc_etr0/k -o template.data true
     """, files=PROGRAMS)
 
 DUMPED = by_hand.job("perf-splice", """
@@ -137,3 +138,16 @@ def test_a_dump_from_sysfs_decodes_in_a_recording_of_another_run(judge, dump, in
     expected = [address for address in record.addresses(el=0) if by_hand.in_program(address)]
     assert_same_path(perf_addresses(judge, tmp_path / "out", "--symfs", folder / "symfs")[1],
                      expected)
+
+
+@pytest.mark.parametrize("judge", PERFS)
+def test_the_recipe_for_a_kernel_dump_works_with_a_real_template(judge, tmp_path):
+    source, _ = export("kernel", tmp_path)
+    (tmp_path / "vmlinux").symlink_to("out.symfs/vmlinux")
+    decode("splice", source[0] / "tmc_etr0.bin", "--into", source[0].parent / "template.data",
+           "-o", tmp_path / "perf.data")
+    lines = perf(judge, "script", "-F", "cpu,event,ip,sym,symoff", "-k", "vmlinux", "--itrace=i1i",
+                 cwd=tmp_path).stdout
+    ours = decode("list", *source, "--function", "el0_svc", "-F", "addr,sym").stdout
+    expected = re.findall(r"(\w+) +(el0_svc\+\w+)", ours)
+    assert expected and re.findall(r"(\w+) (el0_svc\+\w+)", lines) == expected

@@ -63,11 +63,11 @@ CAUSES = {
     "relocated kernel, pgoff 0":
         (lambda spin: kernel(MOVED, 0).trace(frames(0x10, spin_trace(70, MOVED, level=1))), 280,
          "offset of 0.*relocated"),
-    "raw flag set on frames": (lambda spin: user(spin).trace(TRACE, RAW), None, "fram(ing|es)"),
+    "raw flag set on frames": (lambda spin: user(spin).trace(TRACE, RAW), 210, "wrong framing"),
     "raw flag missing":
-        (lambda spin: user(spin).trace(spin_trace(70).ljust(112, b"\xf6")), None, "fram(ing|es)"),
+        (lambda spin: user(spin).trace(spin_trace(86)), 258, "wrong framing"),
     "frames misaligned":
-        (lambda spin: user(spin).trace(bytes(4) + TRACE * 8 + bytes(12)), None, "misaligned"),
+        (lambda spin: user(spin).trace(bytes(4) + TRACE * 8 + bytes(12)), 1680, "misaligned"),
     "no A-sync": (lambda spin: user(spin).trace(frames(0x10, enter() + turns(70))), 0, "no-sync"),
     "TRCIDR2 wrong": (wrong_id_widths, None, "TRCIDR2"),
     "period above the trace's length":

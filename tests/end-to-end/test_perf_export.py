@@ -1,5 +1,6 @@
 """export --to perf and splice, with the real perf as the judge."""
 import json
+import random
 import re
 import shlex
 import shutil
@@ -261,6 +262,12 @@ def test_the_recipe_for_a_spliced_kernel_trace(judge, slide, tmp_path, spin, ker
     overridden = script("--kallsyms", "System.map")
     assert "spin" not in overridden.stdout and "Missing DSO" in overridden.stderr
 
+    (tmp_path / "Image").write_bytes(kernel.path.read_bytes()[kernel.offset:][:20])
+    exported = export(tmp_path / "perf.data", tmp_path / "trace.data", "--kallsyms",
+                      tmp_path / "System.map", "--dump", f"{tmp_path}/Image@{KERNEL + slide:#x}")
+    lines = perf(judge, "script", "-i", *exported, "--itrace=i1i", *FIELDS).stdout.splitlines()
+    assert len(lines) == 800 and "[unknown]" not in lines[-1]
+
 
 @judged
 def test_a_kernel_snapshot_goes_into_a_recording_of_user_code(judge, corpus, tmp_path):
@@ -283,6 +290,7 @@ def test_a_recording_brings_its_own_mappings(judge, tmp_path, symfs, spin):
 
 
 ETM3 = 0x30, 0, [0, 0x10, 0, 0x410cf250]
+JUNK = b"".join(spin_trace(9) + b"\x84" + random.Random(i).randbytes(300) for i in range(20))
 PAIRS = {
     "another protocol": (lambda spin, other: (template(spin).trace(OWN).as_file(),
                                               PerfData().info(ETM3)), "ETMv4.*ETMv3"),
@@ -291,6 +299,8 @@ PAIRS = {
     "other trace": (lambda spin, other: (OWN, PerfData().info(etm4(0), kind=4)), "Arm SPE"),
     "no perf.data": (lambda spin, other: (OWN, OWN), "not a perf.data"),
     "cut off": (lambda spin, other: (OWN, template(spin).trace(OWN).as_file()[:900]), "cut off"),
+    "not ETMv4": (lambda spin, other: (frames(0x10, JUNK), template(spin).trace(OWN)),
+                  "does not parse"),
     "no trace": (lambda spin, other: (bytes(4096), template(spin).trace(OWN)), "zero|no .*trace"),
 }
 

@@ -190,6 +190,17 @@ def test_virtual_timestamps_tell_the_two_sides_of_an_exec_apart(info, spin, othe
     assert by_thread(info(data)) == {(100, "spin"): 21, (100, "other"): 10}
 
 
+def test_a_thread_that_moves_at_exec_is_placed_without_a_clock(info, spin, other):
+    """With a shared sink that stays on, one fragment spans both programs."""
+    data = PerfData().info(*(etm4(cpu, config=CONTEXT_ID) for cpu in range(3)))
+    data.process(100, spin).start(100, cpu=0)
+    data.start(100, cpu=1).process(100, other, "/other").start(100, cpu=2)
+    trace = (frames(0x10, spin_trace(1, SPIN + 4, context_id=100))
+             + frames(0x14, spin_trace(1, SPIN + 4, context_id=100)))
+    data.aux(0, len(trace), cpu=2).auxtrace(0, trace, cpu=2)
+    assert by_thread(info(data)) == {(100, "spin"): 2, (100, "other"): 4}
+
+
 def test_a_directory_brings_its_kernel(tmp_path):
     folder = tmp_path / "perf.data"
     Spin(folder / "kcore_dir/kcore", 4, KERNEL)

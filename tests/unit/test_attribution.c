@@ -186,6 +186,33 @@ static void test_switches_name_the_thread_where_the_trace_does_not(void **state)
     assert_ran(&stage, "ambiguous a:a b:b");
 }
 
+static void test_without_a_clock_the_stay_on_a_cpu_chooses_if_all_switches_are_known(void **state)
+{
+    static const struct {
+        struct cst_switch switches[3];
+        const char *expected;
+    } cases[] = {
+        { { { 0, 0, 0 }, { 10, 0, 1 }, { 90, 1, 1 } }, "a:a" },
+        { { { 0, 0, 0 }, { 10, 1, 1 }, { 110, 0, 1 } }, "b:b" },
+        { { { 0, 0, 1 }, { 90, 1, 1 }, { 110, 0, 1 } }, "ambiguous" },  /* it came back */
+        { { { 0, 0, 0 }, { 10, 0, -1 }, { 110, 0, 1 } }, "ambiguous" }, /* records were lost */
+        { { { 5, 0, 0 }, { 10, 1, 1 }, { 110, 0, 1 } }, "ambiguous" },  /* they began late */
+    };
+
+    (void)state;
+    for (size_t i = 0; i < CST_LENGTH(cases); i++) {
+        struct stage stage = make_stage(false);
+
+        stage.rec->clock.tied = false;
+        spawn(&stage, 1, "a", 0);
+        spawn(&stage, 1, "b", 100);
+        for (size_t n = 0; n < CST_LENGTH(cases[i].switches); n++)
+            CST_APPEND(stage.rec->switches, cases[i].switches[n]);
+        run(&stage, 1, HOME, 0, 0);
+        assert_ran(&stage, cases[i].expected);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -195,6 +222,7 @@ int main(void)
         cmocka_unit_test(test_the_entry_point_marks_exec_where_there_is_no_time),
         cmocka_unit_test(test_with_neither_time_nor_entry_point_exec_leaves_a_gap),
         cmocka_unit_test(test_switches_name_the_thread_where_the_trace_does_not),
+        cmocka_unit_test(test_without_a_clock_the_stay_on_a_cpu_chooses_if_all_switches_are_known),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
