@@ -83,7 +83,7 @@ static void add_trace(struct cst_recording *rec, struct cst_bytes dump, struct c
     cst_add_segment(rec, buffer, rec->path, layout.start, dump.size - layout.start);
     cst_words_add(&words, "%s", cst_describe_framing(layout.framing));
     if (layout.start)
-        cst_words_add(&words, "; they start at byte %zu of the file, and offsets count from there",
+        cst_words_add(&words, "; they start at byte %zu of the dump, and offsets count from there",
                       layout.start);
     cst_add_fact(rec, "framing", words.text);
 }

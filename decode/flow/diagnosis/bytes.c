@@ -3,6 +3,7 @@
 #include "decode/flow/raw/layout.h"
 
 enum {
+    SCRAP = 200,     /* bytes; about as many as damage to an ID leads astray */
     MOST_PROBES = 8, /* buffers that are tried other ways; a TRBE gives one for each CPU */
 };
 
@@ -108,8 +109,8 @@ static void report_strays(const struct cst_case *c, const struct cst_buffer *buf
     for (size_t id = 0, shown = 0; id < CST_TRACE_IDS; id++)
         if (account->declared[id])
             cst_words_add(&words, "%s0x%02zx", shown++ ? ", " : "; the sources have ", id);
-    if (account->stray_bytes < (uint64_t)CST_FRAME_SIZE * 16 * account->stray_ids &&
-        account->damaged)
+    if (account->stray_bytes < SCRAP * account->stray_ids &&
+        (account->damaged || cst_has_problem(c->rec, CST_PROBLEM_DAMAGED_TRACE)))
         cst_words_add(&words, ". So few bytes are likely part of the damage");
     else
         advise_on_stray(c, buffer, largest, &words);
@@ -181,6 +182,8 @@ static void report_no_sync(const struct cst_case *c)
     };
     struct cst_words words = { 0 };
     uint64_t most = 0;
+    bool damaged = c->tally->total.gaps[CST_GAP_DAMAGED].count ||
+                   cst_has_problem(c->rec, CST_PROBLEM_DAMAGED_TRACE);
 
     CST_EACH (each, c->rec->sources) {
         if (!cst_has_trace(c, *each) || c->misread[(*each)->index])
@@ -188,7 +191,8 @@ static void report_no_sync(const struct cst_case *c)
 
         const struct cst_source_census *census = cst_engine_source_census(c->engine, *each);
 
-        if (census->syncs || !cst_counts_of(c, *each)->gaps[CST_GAP_UNSYNCED].count)
+        if (census->syncs || (damaged && census->bytes < SCRAP) ||
+            !cst_counts_of(c, *each)->gaps[CST_GAP_UNSYNCED].count)
             continue;
         cst_words_item(&words, "%s of %s", cst_show_size(census->bytes).text,
                        cst_show_source(*each).text);

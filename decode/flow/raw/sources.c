@@ -177,7 +177,7 @@ static void add_source(struct census *census, struct cst_source unit, unsigned s
         if (shown >> option & 1)
             cst_switch_option(&unit, option, true);
     cst_settings_apply(census->settings, &unit);
-    snprintf(name, sizeof name, "%s_%02x", cst_protocol_name(unit.protocol), unit.trace_id);
+    snprintf(name, sizeof name, "%s_0x%02x", cst_protocol_name(unit.protocol), unit.trace_id);
 
     struct cst_source *source = cst_add_source(rec, name, unit.protocol, rec->buffers.at[0]);
 
@@ -252,9 +252,9 @@ static void add_other_source(struct census *census, uint8_t id, const struct cst
 {
     const struct stream *stream = &census->streams[id];
     const struct cst_setting *cpu = cst_find_setting(census->settings, CST_SET_CPU, id);
+    size_t least = unit || !census->framed ? 1 : LEAST_STREAM;
     bool real = stream->best.syncs || (cpu && cpu->id == id) ||
-                (stream->bytes.size && (unit || !census->framed)) ||
-                (stream->bytes.size >= LEAST_STREAM && census->ids <= CST_MOST_REAL_IDS);
+                (stream->bytes.size >= least && census->ids <= CST_MOST_REAL_IDS);
 
     if (!real && (whole || !unit))
         return;
