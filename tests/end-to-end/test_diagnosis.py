@@ -184,6 +184,28 @@ def test_a_loss_between_drains_is_placed(tmp_path, lossless, first, second, code
     assert list(found) == [code] and words in found[code]
 
 
+@pytest.mark.parametrize("name, codes", [
+    ("001-ack_test", []), ("a57_single_step", []), ("q_elem", []), ("trace_cov_a15", []),
+    ("stm-issue-27", []), ("bugfix-exact-match", ["wrapped"]), ("stm_only-juno", ["unknown-id"]),
+    ("csal-juno", ["no-sync", "wrapped"]), ("juno-uname-002", ["overflow", "no-code"]),
+])
+def test_real_captures_get_only_their_own_problems(corpus, name, codes):
+    assert list(diagnose(corpus / "snapshots" / name)) == codes
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_flipped_bits_do_not_pass_for_a_wrong_description(corpus, tmp_path, seed):
+    source, chance = corpus / "snapshots/csal-juno", random.Random(seed)
+    trace = bytearray((source / "cstrace.bin").read_bytes()[5:])
+    for _ in range(200):
+        trace[chance.randrange(len(trace))] ^= 1 << chance.randrange(8)
+    (tmp_path / "cstrace.bin").write_bytes(trace)
+    info = decode_json("info", tmp_path / "cstrace.bin", "--board", "juno-r1",
+                       "--dump", f"{source}/kernel_dump.bin@0xffffffc000081000", status=3)
+    assert "damaged-trace" in problems(info) and "wrong-protocol" not in problems(info)
+    assert info["buffers"][0]["bytes"] == len(trace) - 11
+
+
 def test_juno_uname_001_is_explained(corpus):
     message = diagnose(corpus / "snapshots/juno-uname-001", status=1)["no-code"]
     for words in ("0x7f8736a4ac-0x7f8740e3f4 (user, 67", "(kernel, 32", "never goes where",
