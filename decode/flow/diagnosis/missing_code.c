@@ -83,6 +83,17 @@ static void list_idle_code(const struct cst_case *c, struct cst_words *words)
     free(listed);
 }
 
+static bool kernel_code_ran(const struct cst_case *c)
+{
+    CST_EACH (space, c->rec->spaces)
+        CST_EACH (mapping, (*space)->mappings)
+            if (c->tally->images.at[mapping->image->index] &&
+                cst_land_of(&(struct cst_hole){ .lowest = mapping->start, .level = 1 }) ==
+                    CST_LAND_KERNEL)
+                return true;
+    return false;
+}
+
 static void report_unmapped(const struct cst_case *c)
 {
     static const char *const lands[] = { "user", "kernel", "firmware or bare metal",
@@ -109,7 +120,10 @@ static void report_unmapped(const struct cst_case *c)
     cst_words_add(&words, ".");
     list_idle_code(c, &words);
     cst_words_add(&words, " Give ");
-    if (has[CST_LAND_KERNEL])
+    if (has[CST_LAND_KERNEL] && kernel_code_ran(c))
+        cst_words_item(&words, "kernel modules with --elf FILE (and -k vmlinux, if only a part of "
+                               "the kernel is at hand)");
+    else if (has[CST_LAND_KERNEL])
         cst_words_item(&words, "the kernel with %s and its modules with --elf FILE",
                        kernel_advice(c->rec));
     if (has[CST_LAND_USER] || has[CST_LAND_UNTOLD])
