@@ -69,6 +69,9 @@ int cst_export_snapshot(struct cst_job *job, struct cst_error *err)
 
     if (!input || cst_snapshot_check_contained(input->recording, err) < 0)
         return -1;
+    if (!input->recording->sources.count)
+        return cst_fail(err, "%s has no trace source to export; \"cs-decode info\" says why",
+                        input->recording->path);
 
     sigset_t stopping, before;
     char *kept = NULL;

@@ -191,3 +191,9 @@ def test_failed_export_leaves_nothing(snapshot, tmp_path):
     failure = export(snapshot, tmp_path / "out", status=1, preexec_fn=no_room)
     assert "cannot write" in failure.stderr
     assert os.listdir(tmp_path) == ["snapshot"]
+
+
+def test_recording_with_no_source_is_not_exported(snapshot, tmp_path):
+    (snapshot / "etm_2.ini").unlink()
+    assert "no trace source" in export(snapshot, tmp_path / "out", status=1).stderr
+    assert not (tmp_path / "out").exists()
