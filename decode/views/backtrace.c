@@ -59,7 +59,7 @@ static void print_frame(const struct backtrace *trace, size_t number, const stru
                         struct position at)
 {
     static const char *const remarks[CST_REVEALED + 1] = {
-        [CST_BY_JUMP] = "  [tail call]",
+        [CST_BY_JUMP] = "  [tail-called]",
         [CST_BY_SIGNAL] = "  [signal handler]",
     };
     const struct cst_function *function = frame->routine->function;

@@ -354,6 +354,7 @@ int cst_view_calls(struct cst_job *job, struct cst_error *err)
 {
     struct cst_input *input = cst_job_decode(job, 0, err);
     const struct cst_request *request = job->request;
+    const struct cst_selection *selection = &request->selection;
 
     if (!input)
         return -1;
@@ -363,14 +364,15 @@ int cst_view_calls(struct cst_job *job, struct cst_error *err)
         .out = job->out,
         .request = request,
         .clock = &input->recording->clock,
-        .within = { .names = request->selection.within.at,
-                    .count = request->selection.within.count },
+        .within = { .names = selection->within.at, .count = selection->within.count },
         .separator = "\n{\"type\":\"",
     };
 
     cst_stacks_watch(cst_flow_stacks(input->flow), &calls.observer);
-    cst_put_text(job->out, request->json ? "{\"calls\":["
-                                         : "# instructions     at least         thread | function\n");
+    if (request->json)
+        cst_put_text(job->out, "{\"calls\":[");
+    else
+        cst_put_text(job->out, "# instructions     at least         thread | function\n");
 
     int result = cst_flow_drain(input->flow, &job->out->failure, err);
 

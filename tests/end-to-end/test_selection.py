@@ -151,3 +151,22 @@ def test_last_reads_only_the_end_of_a_long_trace():
     assert listed(*words) == listed(*words, "--from-start")
     assert last_stack(*words)[-1] == "[unknown]"
     assert "[unknown]" not in last_stack(*words, "--from-start")
+
+
+def test_until_fault_finds_a_call_of_null_though_a_handler_ran_after_it():
+    assert last_stack(snapshot("null"), "--last", "1")[0] == "_exit"
+    assert last_stack(snapshot("null"), "--last", "1", "--until", "fault")[:3] == [
+        "[unknown]", "call_nothing", "main"]
+
+
+def test_an_overflowed_stack_is_shown_by_its_ends():
+    stack = last_stack(snapshot("overflow"), "--last", "1")
+    assert len(stack) == 200 and stack[0] == "overflow" and "main" in stack
+    assert max(folded(snapshot("overflow")), key=len)[-2:] == ("overflow", "[more]")
+
+
+@pytest.mark.parametrize("name", ["bugfix-exact-match", "trace_cov_a15", "001-ack_test"])
+def test_last_is_the_end_of_the_listing_of_a_cpu(corpus, name):
+    path = corpus / "snapshots" / name
+    assert listed(path, "--last", "33", fields="addr") == listed(path, "--last", "99999",
+                                                                 fields="addr")[-33:]

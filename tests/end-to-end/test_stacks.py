@@ -56,7 +56,7 @@ def test_stacks(name):
                 for stack in stacks if stack[-1] == function} == {callers}
 
 
-@pytest.mark.parametrize("name", ["user", "whole", "static"])
+@pytest.mark.parametrize("name", ["user", "whole", "static", "drained"])
 def test_a_whole_capture_has_no_unknown_caller_of_user_code(name):
     assert not [stack for stack in folded(snapshot(name), "--user") if "[unknown]" in stack]
 

@@ -7,12 +7,15 @@ SOURCE = "tests/end-to-end/programs/stacks.c"
 
 CAPTURES = board.Job("stacks", """
 cs-capture -o user --user -- ./stacks
-cs-capture -o whole -- ./stacks
+cs-capture -o whole --cpu 0-2 -- ./stacks
 cs-capture -o static --user -- ./static.elf
 cs-capture -o stripped --user -- ./stripped.elf
-cs-capture -o kernel --kernel -- ./static.elf
+cs-capture -o kernel --kernel --cpu 0-2 -- ./static.elf
 cs-capture -o crash-user --user -- ./stacks crash
-cs-capture -o crash-whole -- ./static.elf crash
+cs-capture -o crash-whole --cpu 0 -- ./static.elf crash
+cs-capture -o null --user -- ./stacks null
+cs-capture -o overflow --user -- ./stacks overflow
+cs-capture -o drained --user --lossless --buffer-size 1M -- ./stacks crash 30
 cs-capture -o wrapped --user --buffer-size 64K --cpu 1 -- ./stacks crash 20
 cs-capture -o long --user -- ./stacks crash 200
 """, files={

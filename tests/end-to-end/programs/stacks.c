@@ -19,6 +19,7 @@
 
 static volatile int sink;
 static int *volatile nowhere;
+static void (*volatile nothing)(void);
 static jmp_buf rescue;
 static sigjmp_buf rescue_from_signal;
 
@@ -197,6 +198,20 @@ APART void crash_outer(void)
     STAY();
 }
 
+APART void call_nothing(void)
+{
+    signal(SIGSEGV, _exit);
+    nothing();
+    STAY();
+}
+
+APART void overflow(int depth)
+{
+    if (depth < 1 << 30)
+        overflow(depth + 1);
+    STAY();
+}
+
 APART void spin(int rounds)
 {
     for (int i = 0; i < rounds; i++)
@@ -209,6 +224,10 @@ int main(int argc, char **argv)
         spin((int)strtol(argv[2], NULL, 10));
     if (argc > 1 && !strcmp(argv[1], "crash"))
         crash_outer();
+    if (argc > 1 && !strcmp(argv[1], "null"))
+        call_nothing();
+    if (argc > 1 && !strcmp(argv[1], "overflow"))
+        overflow(0);
     sink = fibonacci(10);
     tail_first();
     sink = is_even(1000);
