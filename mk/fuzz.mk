@@ -10,7 +10,7 @@ FUZZ_FLAGS = -O1 -g $(SANITIZERS) -fno-sanitize=pointer-overflow -fsanitize=fuzz
 fuzz:
 	@tools/packages install build cross-arm64 fuzz
 	@$(MAKE) -s $(JOBS) BUILD=build/fuzz CC=clang CFLAGS='$(FUZZ_FLAGS)' fuzz-programs
-	@$(MAKE) -s -k $(FUZZ_TARGETS:%=fuzz/%)
+	@$(MAKE) -s -k $(JOBS) $(FUZZ_TARGETS:%=fuzz/%)
 
 fuzz-programs: $(FUZZ_TARGETS:%=$(BUILD)/bin/fuzz_%)
 

@@ -1,4 +1,6 @@
 /* Frames and the follower. The input is two bytes of settings, code for 0x400000, and trace. */
+#include "decode/engine/packets.h"
+#include "decode/engine/traits.h"
 #include "tests/fuzz/fuzzing.h"
 
 enum {
@@ -10,8 +12,11 @@ enum {
 
 static void add_source(struct cst_recording *rec, uint8_t id, const uint8_t *settings)
 {
-    struct cst_source *source =
-        cst_add_source(rec, "etm", settings[0] & 4 ? CST_ETE : CST_ETMV4, rec->buffers.at[0]);
+    static const enum cst_protocol others[] = { CST_ETMV3, CST_PTM, CST_STM, CST_ITM };
+    enum cst_protocol protocol = settings[0] & 0x20 ? others[settings[0] >> 6]
+                                 : settings[0] & 4  ? CST_ETE
+                                                    : CST_ETMV4;
+    struct cst_source *source = cst_add_source(rec, "etm", protocol, rec->buffers.at[0]);
 
     source->cpu = (int)source->index;
     source->regs[CST_TRCTRACEIDR] = source->trace_id = id;
@@ -22,7 +27,20 @@ static void add_source(struct cst_recording *rec, uint8_t id, const uint8_t *set
     source->regs[CST_TRCIDR2] = 0x488;
     source->regs[CST_TRCIDR8] = settings[1] & 0x20 ? 16 : 0; /* speculation */
     source->regs[CST_TRCDEVARCH] = 0x47705a13;
+    source->regs[CST_ETMIDR] = protocol == CST_PTM ? 0x411cf312 : 0x410cf250;
+    source->regs[CST_ETMCCER] = 0x34c01ac2;
+    /* Cycle counts and context IDs; data trace; timestamps, the return stack and VMIDs. */
+    source->regs[CST_ETMCR] =
+        (settings[1] & 0xd0U) << 8 | (settings[1] & 0x20 ? 0xcU : 0) | (settings[1] & 7U) << 28;
     source->tid_carrier = CST_TID_IN_CONTEXT_ID;
+}
+
+static bool check_packet(void *context, const struct cst_packet_line *line)
+{
+    (void)context;
+    if (line->text_size > CST_PACKET_TEXT)
+        abort();
+    return true;
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -40,6 +58,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         add_source(rec, 0x12, data);
     cst_add_mapping(rec->supplied, cst_add_image(rec, "code", path), CODE_ADDRESS,
                     CODE_ADDRESS + CODE_SIZE, SETTINGS_SIZE);
-    fuzz_decode(rec, data[0] & 8 ? 512 : 0, data[0] & 16);
+    cst_list_packets(rec, &(struct cst_engine_options){ 0 }, check_packet, NULL,
+                     &(struct cst_error){ "" });
+    /* The full decoder runs in a process of its own, whose crashes are allowed for. */
+    if (cst_traits_of(rec->sources.at[0]).fully_decoded)
+        cst_recording_free(rec);
+    else
+        fuzz_decode(rec, data[0] & 8 ? 512 : 0, data[0] & 16);
     return 0;
 }
