@@ -4,6 +4,8 @@
 #include <strings.h>
 #include <unistd.h>
 
+#include "capture/sysfs.h"
+#include "snapshot/board.h"
 #include "snapshot/symbol_list.h"
 
 enum {
@@ -277,19 +279,10 @@ static void parse_value(int key, const char *text, struct argp_state *state)
 
 static const char **text_field(struct cst_request *request, int key)
 {
-    return key == 'o'          ? &request->output
-           : key == 'b'        ? &request->board
-           : key == ROOT       ? &request->root
-           : key == READY_FILE ? &request->ready_file
-                               : NULL;
-}
-
-static bool *flag_field(struct cst_request *request, int key)
-{
-    return key == LOSSLESS           ? &request->lossless
-           : key == BRANCH_BROADCAST ? &request->branch_broadcast
-           : key == NO_PTRACE        ? &request->no_ptrace
-                                     : NULL;
+    return key == 'o'    ? &request->output
+           : key == 'b'  ? &request->board
+           : key == ROOT ? &request->root
+                         : &request->ready_file;
 }
 
 static error_t parse_option(int key, char *text, struct argp_state *state)
@@ -315,11 +308,13 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
     } else if (key == SINK) {
         for (const char *name; (name = strsep(&text, ","));)
             CST_APPEND(request->sinks, name);
-    } else if (text_field(request, key)) {
+    } else if (key == 'o' || key == 'b' || key == ROOT || key == READY_FILE) {
         expect(*text, state, key, text, "a name");
         *text_field(request, key) = text;
-    } else if (flag_field(request, key)) {
-        *flag_field(request, key) = true;
+    } else if (key == LOSSLESS || key == BRANCH_BROADCAST || key == NO_PTRACE) {
+        request->lossless |= key == LOSSLESS;
+        request->branch_broadcast |= key == BRANCH_BROADCAST;
+        request->no_ptrace |= key == NO_PTRACE;
     } else if (key == 'p' || key == 'd' || key == 'C' || (key >= EL && key <= DUMP)) {
         parse_value(key, text, state);
     } else {
@@ -328,11 +323,29 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
     return 0;
 }
 
+static char *add_boards_to_help(int key, const char *text, void *input)
+{
+    struct cst_board *board;
+    char *help = NULL;
+
+    (void)input;
+    if (key != ARGP_KEY_HELP_POST_DOC)
+        return (char *)text;
+    cst_extend(&help, "", "Boards:");
+    for (size_t i = 0; (board = cst_board_built_in(i)); i++) {
+        cst_extend(&help, "\n", "  %-18s%s", board->name, board->description);
+        cst_board_close(board);
+    }
+    cst_extend(&help, "\n\n", "%s", text);
+    return help;
+}
+
 void cst_request_parse(struct cst_request *request, int argc, char **argv)
 {
     static const struct argp parser = {
         .options = options,
         .parser = parse_option,
+        .help_filter = add_boards_to_help,
         .args_doc = "[-- COMMAND...]",
         .doc =
             "Capture CoreSight trace into a snapshot for cs-decode. It traces COMMAND, or --pid, "
