@@ -141,23 +141,29 @@ static int hand_over(const char *path, const struct stat *status, int kind, stru
     return lchown(path, invoker("SUDO_UID"), invoker("SUDO_GID")) < 0 && errno == ENOENT;
 }
 
-static const char *advice_on_wrap(const struct cst_session *session, const struct cst_sink *sink)
+/* What has not been tried yet. The caller frees it. */
+static char *advice_on_wrap(const struct cst_session *session, const struct cst_sink *sink)
 {
-    if (session->request->lossless)
-        return sink->device->kind == CST_DEVICE_ETR
-                   ? "try a larger --buffer-size, or fewer CPUs with --cpu"
-                   : "a sink this small fills faster than it can be watched; try --range, --user "
-                     "or one --cpu";
+    const struct cst_request *request = session->request;
+    char *advice = NULL;
+
+    if (!cst_request_streams(request) && session->workload.pid)
+        cst_extend(&advice, ", ", "--lossless");
     if (sink->device->kind == CST_DEVICE_ETR)
-        return "to keep more, try --lossless, a larger --buffer-size, --user or --range";
-    return "to keep more, try --user, --range, --start, one --cpu, or --lossless";
+        cst_extend(&advice, ", ", "a larger --buffer-size");
+    if (request->levels == CST_LEVELS_DEFAULT)
+        cst_extend(&advice, ", ", "--user");
+    if (session->rig.routes.list.count > 1)
+        cst_extend(&advice, ", ", "one --cpu");
+    cst_extend(&advice, ", or ", request->filters.count ? "a narrower filter" : "--range");
+    return advice;
 }
 
 /* Returns how often it wrapped. */
 static size_t report_wraps(const struct cst_session *session, const struct cst_sink *sink)
 {
     size_t wraps = 0;
-    char *where = NULL;
+    char *where = NULL, *advice = advice_on_wrap(session, sink);
 
     CST_EACH (segment, sink->segments)
         if (segment->wrapped && wraps++ < WRAPS_NAMED)
@@ -166,16 +172,17 @@ static size_t report_wraps(const struct cst_session *session, const struct cst_s
                 cst_show_count(segment->offset).text, (size_t)(segment - sink->segments.at) + 1,
                 (double)(segment->made.from - session->rig.first_start) / (double)CST_SECOND);
     if (wraps && cst_request_streams(session->request))
-        cst_say("trace was lost: %s wrapped in %zu of %zu drains, %s%s; %s", sink->device->name,
+        cst_say("trace was lost: %s wrapped in %zu of %zu drains, %s%s; try %s", sink->device->name,
                 wraps, sink->segments.count, where, wraps > WRAPS_NAMED ? " and later" : "",
-                advice_on_wrap(session, sink));
+                advice);
     else if (wraps && session->triggered)
         cst_say("%s wrapped, as a flight recorder does: it holds the last %s", sink->device->name,
                 cst_show_size(sink->size).text);
     else if (wraps)
-        cst_say("%s wrapped, so it holds only the last %s; %s", sink->device->name,
-                cst_show_size(sink->size).text, advice_on_wrap(session, sink));
+        cst_say("%s wrapped, so it holds only the last %s; to keep more, try %s",
+                sink->device->name, cst_show_size(sink->size).text, advice);
     free(where);
+    free(advice);
     return wraps;
 }
 

@@ -6,9 +6,9 @@
 #include "common/file.h"
 
 enum {
-    WINDOW = 32 << 10,
     FRAME = 16,
     LAST_SOURCE_ID = 0x6f,
+    SYNC_END = 0x80,
     TRACE_INFO = 0x01,
     TIMESTAMP = 0x02, /* and 0x03, which has a cycle count after it */
 };
@@ -65,13 +65,34 @@ static bool skip_packet(struct cursor *cursor, uint8_t header)
            (header >= 0x90 && header <= 0x92);
 }
 
+static void skip_trace_info(struct cursor *cursor)
+{
+    for (uint64_t sections = take_number(cursor); sections; sections &= sections - 1)
+        take_number(cursor);
+}
+
+static bool has_content(struct cursor cursor)
+{
+    for (uint8_t before = 1; cursor.at < cursor.end;) {
+        uint8_t header = take(&cursor);
+
+        if (header == TRACE_INFO)
+            skip_trace_info(&cursor);
+        else if (header == TIMESTAMP)
+            take_number(&cursor);
+        else if (header && (header != SYNC_END || before))
+            return true;
+        before = header;
+    }
+    return false;
+}
+
 /* Only the first timestamp after Trace Info is whole; later ones give just the bits that change. */
 static void read_timestamp(struct cursor cursor, struct cst_probe *probe)
 {
     if (take(&cursor) != TRACE_INFO)
         return;
-    for (uint64_t sections = take_number(&cursor); sections; sections &= sections - 1)
-        take_number(&cursor);
+    skip_trace_info(&cursor);
     for (uint8_t header; (header = take(&cursor));) {
         if ((header & ~1) == TIMESTAMP) {
             uint64_t ticks = take_number(&cursor);
@@ -87,9 +108,10 @@ static void read_timestamp(struct cursor cursor, struct cst_probe *probe)
 
 static void scan_stream(const struct stream *stream, struct cst_probe *probe)
 {
-    static const uint8_t sync[] = { 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0x80 };
+    static const uint8_t sync[] = { 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, SYNC_END };
     struct cursor cursor = { stream->bytes.at, stream->bytes.at + stream->bytes.count };
 
+    probe->has_content |= has_content(cursor);
     while ((cursor.at = memmem(cursor.at, (size_t)(cursor.end - cursor.at), sync, sizeof sync))) {
         cursor.at += sizeof sync;
         read_timestamp(cursor, probe);
@@ -129,8 +151,8 @@ struct cst_probe cst_probe_segment(const struct cst_segment *segment)
 {
     struct cst_probe probe = { 0 };
     struct cst_error ignored;
-    uint8_t bytes[WINDOW];
-    size_t size = (size_t)CST_MIN(segment->size, WINDOW) / FRAME * FRAME;
+    uint8_t bytes[CST_PROBE_WINDOW];
+    size_t size = (size_t)CST_MIN(segment->size, CST_PROBE_WINDOW) / FRAME * FRAME;
     uint64_t starts[] = { 0, segment->size / FRAME * FRAME - size };
     int fd = cst_file_open(segment->path, NULL, &ignored);
 

@@ -6,11 +6,16 @@
 #include "snapshot/recording.h"
 
 struct cst_probe {
+    bool has_content;              /* there is more than ETMv4's sync points and timestamps */
     struct cst_set ids;            /* the trace IDs that carry data */
     CST_LIST(uint64_t) timestamps; /* ETMv4's first after each sync point; the caller frees them */
 };
 
-/* Looks at the first and the last 32 KiB. What cannot be read gives nothing. */
+enum {
+    CST_PROBE_WINDOW = 32 << 10
+};
+
+/* Looks at the first and the last so many bytes. What cannot be read gives nothing. */
 struct cst_probe cst_probe_segment(const struct cst_segment *segment);
 
 #endif

@@ -12,6 +12,7 @@
 #include "capture/filter.h"
 #include "capture/guard.h"
 #include "capture/kernel.h"
+#include "capture/probe.h"
 #include "snapshot/directory.h"
 
 enum {
@@ -23,6 +24,11 @@ static void take_record(void *context, const struct cst_sideband_record *record)
 {
     struct cst_session *session = context;
     struct cst_tracees *tracees = &session->workload.tracees;
+
+    /* From inside a PID namespace, all processes outside it are number 0. */
+    if (!record->pid && record->kind != CST_SIDEBAND_SWITCH && record->kind != CST_SIDEBAND_LOST)
+        return;
+
     const struct cst_code *code =
         cst_history_add(&session->history, record, record->pid == session->held);
 
@@ -124,6 +130,9 @@ static int open_monitor(struct cst_session *session, struct cst_error *err)
                         route->source->cpu);
     if (*request->root || request->stm_only)
         return 0;
+    if (cst_sysfs_field(0, "Pid", 10, "", "/proc/self/status") != (uint64_t)getpid())
+        return cst_fail(err, "/proc is missing, or is another PID namespace's; run "
+                             "\"mount -t proc proc /proc\"");
     session->monitor = cst_monitor_open(&session->topology->online, &switching, err);
     if (!session->monitor)
         return -1;
@@ -194,6 +203,19 @@ static int confine_command(const struct cst_session *session, const struct cst_s
     return 0;
 }
 
+static void note_untraced_cpus(pid_t pid, const struct cst_set *traced)
+{
+    struct cst_set allowed = cst_cpus_of(pid);
+
+    for (int cpu = 0; cpu < CST_SET_LIMIT; cpu++)
+        if (cst_set_has(&allowed, cpu) && !cst_set_has(traced, cpu)) {
+            cst_say("process %d may also run on CPU %d, which is not traced; \"taskset -ap\" can "
+                    "keep it to the others",
+                    pid, cpu);
+            return;
+        }
+}
+
 /* The tool's own work fills the sink too, so it keeps to untraced CPUs where there are any. */
 static int place_processes(const struct cst_session *session, struct cst_error *err)
 {
@@ -204,6 +226,8 @@ static int place_processes(const struct cst_session *session, struct cst_error *
         return 0;
     if (session->workload.is_child && confine_command(session, &traced, err) < 0)
         return -1;
+    if (session->request->pid)
+        note_untraced_cpus(session->workload.pid, &traced);
     for (int cpu = 0; cpu < CST_SET_LIMIT; cpu++)
         if (cst_set_has(&session->topology->online, cpu) && !cst_set_has(&traced, cpu))
             cst_set_add(&others, cpu);
@@ -324,18 +348,28 @@ static bool report_filters(const struct cst_session *session)
     return cst_filters_waiting(session->request);
 }
 
-/* A filter that lets trace in, and was never set, leaves only sync packets. */
+/* A trace unit whose filters let nothing in still sends a sync point. */
 static bool caught_nothing(const struct cst_session *session)
 {
-    size_t waiting[CST_FILTER_STOP_ON + 1] = { 0 };
+    CST_EACH (sink, session->rig.sinks)
+        CST_EACH (segment, sink->segments) {
+            struct cst_probe probe = cst_probe_segment(segment);
 
-    CST_EACH (filter, session->request->filters)
-        waiting[filter->role] += !filter->placed;
-    for (enum cst_filter_role role = CST_FILTER_RANGE; role <= CST_FILTER_START; role++)
-        if (role != CST_FILTER_EXCLUDE && waiting[role] &&
-            waiting[role] == cst_request_count(session->request, role))
-            return true;
-    return !cst_rig_stored(&session->rig);
+            free(probe.timestamps.at);
+            if (probe.has_content || segment->size > CST_PROBE_WINDOW)
+                return false;
+        }
+    return true;
+}
+
+static const char *advice_on_nothing(const struct cst_session *session)
+{
+    if (!cst_rig_stored(&session->rig) && !session->request->stm_only)
+        return "\"cs-capture --check\" tests the board";
+    if (session->request->filters.count)
+        return "the code that the filters name did not run on a traced CPU";
+    return session->request->stm_only ? "nothing wrote to the STM"
+                                      : "nothing ran at the traced levels on the traced CPUs";
 }
 
 static enum cst_exit run(struct cst_session *session)
@@ -350,7 +384,8 @@ static enum cst_exit run(struct cst_session *session)
                 session->outcome);
     failed |= report_filters(session);
     if (caught_nothing(session)) {
-        cst_say("nothing was captured%s", failed ? "" : "; \"cs-capture --check\" tests the board");
+        cst_say("nothing was captured%s%s", failed ? "" : ": ",
+                failed ? "" : advice_on_nothing(session));
         return CST_EXIT_FAILED;
     }
 

@@ -64,13 +64,14 @@ static int look_at_sinks(struct cst_session *session, struct cst_error *err)
 {
     const struct cst_request *request = session->request;
     struct cst_rig *rig = &session->rig;
-    uint64_t total = cst_rig_stored(rig);
-    bool due = false;
+    uint64_t total = cst_rig_stored(rig), rest = request->max_size - total;
+    bool due = false, rest_fits = true;
 
     CST_EACH (sink, rig->sinks) {
         struct cst_sink_state state = cst_sink_look(sink);
 
         total += state.fill;
+        rest_fits &= sink->fill_known && rest <= sink->size / 2;
         if (state.triggered && cst_request_count(request, CST_FILTER_STOP_ON))
             session->ending = "--stop-on";
         /* Early, since the workload runs on until it is paused. */
@@ -79,9 +80,17 @@ static int look_at_sinks(struct cst_session *session, struct cst_error *err)
     }
     if (request->max_size && total >= request->max_size)
         session->ending = "--max-size";
-    if (due && !session->ending && cst_request_streams(request))
-        return drain_paused(session, CST_THEN_RESTART, err);
-    return 0;
+    if (!due || session->ending || !cst_request_streams(request) ||
+        (rest_fits && !request->lossless))
+        return 0;
+
+    int result = drain_paused(session, CST_THEN_RESTART, err);
+
+    /* With nothing to pause, what runs during a drain is not traced. */
+    CST_EACH (sink, rig->sinks)
+        if (!session->workload.followed && sink->segments.count)
+            sink->segments.at[sink->segments.count - 1].truncated = true;
+    return result;
 }
 
 static void erase_progress(const struct watch *watch)

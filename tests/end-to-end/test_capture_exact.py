@@ -39,14 +39,15 @@ FAMILY_FILES = {
 
 SYSTEM = job("system", """
 take family --buffer-size 4M -- ./one ./library.so ./two
-take jit --buffer-size 1M -- ./jit
-take crash --sink etf0 -- ./crash
+take anonymous --buffer-size 1M -- ./jit
+take crashed --sink etf0 -- ./crash
 keep apart board-record --user apart.record unshare -fp --mount-proc \
     cs-capture --user --buffer-size 4M -o apart -- sh -c './one; ./two; true'
 
 (await go; exec ./sort > /dev/null) &
+waiting=$!
 (await ready && touch go) &
-take attached --pid "$(jobs -p > jobs; head -n 1 jobs)" --ready-file ready --buffer-size 4M
+take attached --pid $waiting --ready-file ready --buffer-size 4M
 
 rm ready
 (await ready && cp sort gone && ./gone > /dev/null && kill -INT "$(pidof cs-capture)") &
@@ -62,7 +63,7 @@ rmmod brd
 
 LONG = job("long", """
 keep whole board-record --user --counts whole.record \
-    cs-capture --user --lossless --buffer-size 4M -o whole -- ./flood 8500000
+    cs-capture --user --lossless --buffer-size 4M -o whole -- ./flood 12000000
 take limited --max-size 300K --buffer-size 1M -- ./flood 400000
 
 # The tool is held up for long enough to lose the race.
@@ -167,7 +168,7 @@ def test_switches_name_the_threads_where_context_ids_do_not():
 
 
 def test_anonymous_code_decodes_unless_it_was_rewritten_unseen():
-    capture = Capture(SYSTEM, "jit")
+    capture = Capture(SYSTEM, "anonymous")
 
     def within(addresses, page):
         return [address for address in addresses if address >> 12 == page >> 12]
@@ -179,7 +180,7 @@ def test_anonymous_code_decodes_unless_it_was_rewritten_unseen():
 
 
 def test_a_crash_ends_the_snapshot():
-    capture = Capture(SYSTEM, "crash")
+    capture = Capture(SYSTEM, "crashed")
     capture.assert_exact()
     assert capture.fields("sym")[-1][0].startswith("doomed+")
     assert "killed by SIGSEGV" in capture.said

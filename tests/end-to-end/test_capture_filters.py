@@ -7,19 +7,20 @@ from support.paths import assert_same_path
 from support.programs import decode
 
 FILES = {"phases": PHASES, "library.so": LIBRARY,
-         "fixed": board.Program(f"{PROGRAMS}/phases.c", "-O1", "-no-pie")}
+         "linked": board.Program(f"{PROGRAMS}/phases.c", "-O1", "-no-pie")}
 
 JUNO = job("filters", """
 small='--buffer-size 1M'
 take range $small --range wanted --range in_library@library.so -- ./phases 50 ./library.so
 take file $small --range library.so -- ./phases 50 ./library.so
 take launched $small --range wanted -- sh -c './phases; ./phases; true'
-take fixed $small --range wanted@./fixed -- ./fixed
+take fixed $small --range wanted@./linked -- ./linked
 take exclude $small --exclude early --exclude late -- ./phases
 take start-stop $small --start between --stop marker -- ./phases
 take strobe $small --strobe 1000/10000 -- ./phases 50000
-take stop-on --sink etf0 --stop-on marker -- ./phases 300000
+take stop-on --sink etf0 --stop-on marker -- ./phases 150000
 take never $small --range no_such_function -- ./phases
+take idle $small --range call_library@./linked -- ./linked
 keep kernel board-record kernel.record cs-capture -o kernel $small --cpu 1 \
     --range __arm64_sys_openat -- ./phases
 """, files=FILES)
@@ -54,7 +55,7 @@ def test_range_follows_each_run_of_a_program_under_a_launcher():
 
 def test_range_in_a_program_that_is_linked_for_an_address():
     capture = Capture(JUNO, "fixed")
-    assert_same_path(capture.addresses(), only(capture.ran(), capture.extent("fixed", "wanted")))
+    assert_same_path(capture.addresses(), only(capture.ran(), capture.extent("linked", "wanted")))
 
 
 def test_range_in_the_kernel():
@@ -112,3 +113,7 @@ def test_a_symbol_that_never_turns_up_is_a_failure():
     capture = Capture(JUNO, "never", status=1)
     assert "--range no_such_function: the workload never loaded such code" in capture.said
     assert not capture.path.exists()
+
+
+def test_a_range_that_never_runs_captures_nothing():
+    assert "the code that the filters name did not run" in Capture(JUNO, "idle", status=1).said

@@ -10,7 +10,7 @@ from support import trees
 from support.programs import ROOT, capture, decode_json
 
 ETM0, ETB = "11440000.etm", "10003000.etb"
-FRAME = bytes([0x03]) + bytes(15)
+FRAME = bytes([0x03, 0xf7]) + bytes(14)  # an atom from trace ID 1
 
 
 @pytest.fixture

@@ -15,8 +15,10 @@ OPTIONS = "--user --cpu 1 --buffer-size 64K --stop-on 0x1000 --duration 0.01"
 WRITES = job("failed-writes", BASE + f"""
 cs-capture --dry-run {OPTIONS} | grep -c '^echo' > planned
 for n in $(seq "$(cat planned)"); do
-    keep "run$n" ./fail_write "$n" cs-capture {OPTIONS} -o out > "failed$n"
-    state > "after$n"
+    keep run ./fail_write "$n" cs-capture {OPTIONS} -o out > failed
+    state | diff before - > changes || true
+    cat run.status failed changes run.said >> runs
+    echo ==== >> runs
     rm -rf out
 done
 ls > left
@@ -108,14 +110,14 @@ def test_check_tries_every_cpu():
 
 def test_sysfs_is_restored_whichever_write_fails():
     result = WRITES.result()
-    planned, failures = int(result.text("planned")), 0
-    assert planned > 50
-    for n in range(1, planned + 1):
-        file, said = result.text(f"failed{n}").strip(), result.text(f"run{n}.said")
-        assert file.startswith("/sys/"), f"write {n} of the plan was never made"
-        assert result.text(f"after{n}") == result.text("before"), f"after {file} failed"
-        if int(result.text(f"run{n}.status")) and "Input/output error" in said:
-            assert file.rsplit("/")[-1] in said
+    runs, failures = result.text("runs").split("====\n")[:-1], 0
+    assert len(runs) == int(result.text("planned")) > 50
+    for text in runs:
+        status, file, *said = text.splitlines()
+        assert file.startswith("/sys/"), "a write of the plan was never made"
+        assert all(line.startswith("cs-capture: ") for line in said), f"sysfs changed:\n{text}"
+        if "Input/output error" in text:
+            assert status == "1" and text.count(file.rsplit("/")[-1]) > 1
             failures += 1
     # The rest are undo's own writes, which are tried again.
     assert failures > 30

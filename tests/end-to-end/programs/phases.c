@@ -23,7 +23,7 @@ PHASE(between)
 PHASE(marker)
 PHASE(late)
 
-static void call_library(const char *path)
+__attribute__((noinline)) void call_library(const char *path)
 {
     void *library = dlopen(path, RTLD_NOW);
 
