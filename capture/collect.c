@@ -10,10 +10,6 @@
 #include "capture/describe.h"
 #include "snapshot/directory.h"
 
-/* One is given up for the code, and then the other for the files that describe the trace. */
-#define CODE_RESERVE "reserve-for-code"
-#define INDEX_RESERVE "reserve-for-index"
-
 enum {
     INDEX_ROOM = 192 << 10,
     CODE_ROOM = 48 << 20,
@@ -38,37 +34,25 @@ int cst_collect_check(const struct cst_request *request, struct cst_error *err)
 }
 
 /* Fails only for want of room: a file system that cannot reserve it may still have it. */
-static int reserve(const char *dir, const char *name, uint64_t size)
+static int reserve(int *fd, const char *dir, uint64_t size)
 {
-    char *path = cst_format("%s/%s", dir, name);
-    int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
-    int cause = fd < 0 || fallocate(fd, 0, 0, (off_t)size) < 0 ? errno : 0;
-
-    if (fd >= 0)
-        close(fd);
-    free(path);
-    errno = cause;
-    return cause == ENOSPC || cause == EDQUOT ? -1 : 0;
+    *fd = open(dir, O_WRONLY | O_TMPFILE | O_CLOEXEC, 0600);
+    if (*fd >= 0 && fallocate(*fd, 0, 0, (off_t)size) == 0)
+        return 0;
+    return errno == ENOSPC || errno == EDQUOT ? -1 : 0;
 }
 
-static void remove_in(const char *dir, const char *name)
-{
-    char *path = cst_format("%s/%s", dir, name);
-
-    unlink(path);
-    free(path);
-}
-
-int cst_collect_reserve(const struct cst_session *session, struct cst_error *err)
+int cst_collect_reserve(struct cst_session *session, struct cst_error *err)
 {
     const char *dir = session->staging->path;
     struct statvfs disk;
 
-    if (reserve(dir, INDEX_RESERVE, INDEX_ROOM) < 0)
-        return cst_fail_errno(err, "cannot write %s; name another place with -o",
+    if (reserve(&session->index_reserve, dir, INDEX_ROOM) < 0)
+        return cst_fail_errno(err, "no room for %s; name another place with -o",
                               session->request->output);
     if (cst_request_streams(session->request) && statvfs(dir, &disk) == 0)
-        reserve(dir, CODE_RESERVE, CST_MIN((uint64_t)disk.f_bavail * disk.f_frsize / 3, CODE_ROOM));
+        reserve(&session->code_reserve, dir,
+                CST_MIN((uint64_t)disk.f_bavail * disk.f_frsize / 3, CODE_ROOM));
     return 0;
 }
 
@@ -105,15 +89,15 @@ static void economise(struct cst_recording *rec, const char *dir, enum economy e
     }
     rec->symbols.count = 0;
     cst_add_problem(rec, CST_PROBLEM_INCOMPLETE_CAPTURE,
-                    "there was no room for all of the code, so the trace was kept without it; give "
-                    "cs-decode the files with --symfs and -k");
+                    "there was no room for %s code; give cs-decode the files with --symfs and -k",
+                    economy == KEEP_NO_CODE ? "the workload's"
+                                            : "the kernel's and other processes'");
     free(kept);
 }
 
 /* Returns 0, 1 if code had to be left out, or -1. */
 static int write_somehow(struct cst_recording *rec, const char *dir, struct cst_error *err)
 {
-    remove_in(dir, INDEX_RESERVE);
     for (enum economy economy = KEEP_ALL; economy <= KEEP_NO_CODE; economy++) {
         if (economy != KEEP_ALL)
             economise(rec, dir, economy);
@@ -216,9 +200,11 @@ static bool report(const struct cst_session *session, const struct cst_recording
 static int write_snapshot(struct cst_session *session, struct cst_staging *staging,
                           const char *output, bool *lost, struct cst_error *err)
 {
-    remove_in(staging->path, CODE_RESERVE);
-
     struct cst_recording *rec = cst_describe(session, staging->path);
+
+    if (session->ending)
+        cst_close_once(&session->index_reserve);
+
     int result = write_somehow(rec, staging->path, err);
     char *kept = NULL;
 
@@ -246,6 +232,7 @@ static int write_snapshot(struct cst_session *session, struct cst_staging *stagi
 int cst_collect(struct cst_session *session, struct cst_staging *staging, bool *lost,
                 struct cst_error *err)
 {
+    cst_close_once(&session->code_reserve);
     return write_snapshot(session, staging, session->request->output, lost, err);
 }
 

@@ -8,7 +8,7 @@
 int cst_collect_check(const struct cst_request *request, struct cst_error *err);
 
 /* Sets disk space aside, so that a trace that fills the disk can still be made a snapshot. */
-int cst_collect_reserve(const struct cst_session *session, struct cst_error *err);
+int cst_collect_reserve(struct cst_session *session, struct cst_error *err);
 
 /*
  * Writes the snapshot, moves it into place and says what it holds. It frees `staging`, but never

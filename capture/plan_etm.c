@@ -3,6 +3,9 @@
 
 #include <inttypes.h>
 
+#define SYNC_EVERY_KIB "0xa"
+#define SYNC_EVERY_4_KIB "0xc"
+
 /* Bits of the ETMv4 driver's `mode` */
 enum {
     MODE_EXCLUDE = 1 << 0,
@@ -221,7 +224,7 @@ void cst_plan_etm_restart(struct cst_planner *planner)
 }
 
 /* `reset` leaves these as they were, on one kernel or another. */
-static void begin_etm4(struct cst_planner *planner, unsigned asked)
+static void begin_etm4(struct cst_planner *planner, unsigned asked, const char *sync_period)
 {
     unsigned excluded = ~levels_of(planner, asked);
     char secure[8], other[8];
@@ -230,7 +233,7 @@ static void begin_etm4(struct cst_planner *planner, unsigned asked)
     snprintf(other, sizeof other, "%#x", excluded & 7);
     cst_plan_write(planner, "reset", "1");
     cst_plan_offer(planner, "event_vinst", "0x1", false);
-    cst_plan_offer(planner, "syncfreq", "0xc", true);
+    cst_plan_offer(planner, "syncfreq", sync_period, true);
     cst_plan_offer(planner, "bb_ctrl", "0", true);
     if (asked == CST_LEVELS_DEFAULT) {
         cst_plan_offer(planner, "s_exlevel_vinst", secure, false);
@@ -249,6 +252,15 @@ static void end_etm4(struct cst_planner *planner, uint32_t mode)
     cst_plan_hex(planner, "mode", mode);
 }
 
+/* A wrap costs each CPU its trace up to the next sync point, which in a sink on chip is much. */
+static const char *sync_period(const struct cst_planner *planner)
+{
+    CST_EACH (route, planner->routes->list)
+        if (route->source == planner->device && route->sink->kind != CST_DEVICE_ETR)
+            return SYNC_EVERY_KIB;
+    return SYNC_EVERY_4_KIB;
+}
+
 static void plan_etm4(struct cst_planner *planner)
 {
     const struct cst_request *request = planner->request;
@@ -260,7 +272,7 @@ static void plan_etm4(struct cst_planner *planner)
     mode |= request->cycle_threshold ? MODE_CYCLES : 0;
     mode |= request->lossless ? MODE_STALL | MODE_NO_OVERFLOW : 0;
     mode |= planner->plan->trigger.by_bus ? MODE_BUS_TRIGGER : 0;
-    begin_etm4(planner, request->levels);
+    begin_etm4(planner, request->levels, sync_period(planner));
     if (request->cycle_threshold)
         cst_plan_hex(planner, "cyc_threshold",
                      CST_MAX(request->cycle_threshold, planner->device->can.least_cycle_threshold));
@@ -315,7 +327,7 @@ void cst_plan_etm(struct cst_planner *planner)
 void cst_plan_etm_base(struct cst_planner *planner)
 {
     if (planner->device->kind == CST_DEVICE_ETM4) {
-        begin_etm4(planner, CST_LEVELS_DEFAULT);
+        begin_etm4(planner, CST_LEVELS_DEFAULT, SYNC_EVERY_4_KIB);
         end_etm4(planner, MODE_STARTED);
     } else {
         cst_plan_write(planner, "reset", "1");

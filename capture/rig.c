@@ -301,9 +301,7 @@ int cst_rig_undo(struct cst_rig *rig, struct cst_error *err)
         result = cst_guard_no_reader(root, err);
     if (rig->touched && result == 0)
         result = cst_journal_undo(root, &rig->plan.phases[CST_UNDO], err);
-    if (rig->idle_hold >= 0)
-        close(rig->idle_hold);
-    rig->idle_hold = -1;
+    cst_close_once(&rig->idle_hold);
     rig->touched = false;
     return result;
 }

@@ -398,7 +398,8 @@ static enum cst_exit run(struct cst_session *session)
 
 enum cst_exit cst_capture(struct cst_request *request, const struct cst_topology *topology)
 {
-    struct cst_session session = { request, topology, .signals = -1 };
+    struct cst_session session = { request, topology, .code_reserve = -1, .index_reserve = -1,
+                                   .signals = -1 };
     enum cst_exit status = CST_EXIT_FAILED;
     struct cst_error err;
 
@@ -417,8 +418,9 @@ enum cst_exit cst_capture(struct cst_request *request, const struct cst_topology
     cst_monitor_close(session.monitor);
     cst_history_free(&session.history);
     cst_rig_free(&session.rig);
-    if (session.signals >= 0)
-        close(session.signals);
+    cst_close_once(&session.code_reserve);
+    cst_close_once(&session.index_reserve);
+    cst_close_once(&session.signals);
     free(session.modules);
     free(session.outcome);
     return status;

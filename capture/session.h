@@ -21,6 +21,9 @@ struct cst_session {
     struct cst_clock clock;
     char *modules; /* as they were at the start */
 
+    /* Nameless files that hold disk space: one is given up for the code, then one for the index. */
+    int code_reserve, index_reserve;
+
     int signals;
     pid_t held;         /* the process whose stop is being dealt with */
     bool filters_moved; /* since the trace units were programmed */

@@ -12,13 +12,6 @@ enum {
     PIECE = 256 << 10,
 };
 
-static void close_once(int *fd)
-{
-    if (*fd >= 0)
-        close(*fd);
-    *fd = -1;
-}
-
 void cst_sink_init(struct cst_sink *sink, const struct cst_device *device)
 {
     *sink = (struct cst_sink){ device, .status = -1, .pointer = -1, .node = -1, .file = -1 };
@@ -144,23 +137,23 @@ int cst_sink_read(struct cst_sink *sink, const char *dir, struct cst_span made, 
 
 void cst_sink_close_node(struct cst_sink *sink)
 {
-    close_once(&sink->node);
+    cst_close_once(&sink->node);
 }
 
 void cst_sink_forget(struct cst_sink *sink)
 {
     if (sink->file >= 0)
         unlink(sink->path);
-    close_once(&sink->file);
+    cst_close_once(&sink->file);
     sink->stored = sink->segments.count = 0;
 }
 
 void cst_sink_free(struct cst_sink *sink)
 {
-    close_once(&sink->node);
-    close_once(&sink->file);
-    close_once(&sink->status);
-    close_once(&sink->pointer);
+    cst_close_once(&sink->node);
+    cst_close_once(&sink->file);
+    cst_close_once(&sink->status);
+    cst_close_once(&sink->pointer);
     free(sink->segments.at);
     free(sink->path);
 }

@@ -135,6 +135,13 @@ int cst_write_all(int fd, const void *data, size_t size)
     return 0;
 }
 
+void cst_close_once(int *fd)
+{
+    if (*fd >= 0)
+        close(*fd);
+    *fd = -1;
+}
+
 int cst_sysfs_write(const char *root, const char *path, const char *value)
 {
     char *whole = cst_format("%s%s", root, path), *line = cst_format("%s\n", value);

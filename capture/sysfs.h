@@ -43,6 +43,9 @@ int cst_sysfs_write(const char *root, const char *path, const char *value);
 /* All of `size` bytes. Returns 0, or -1 and errno. */
 int cst_write_all(int fd, const void *data, size_t size);
 
+/* Closes a descriptor unless it is -1, and makes it -1. */
+void cst_close_once(int *fd);
+
 /* Appends to a string from malloc, which may be NULL, with `separator` first unless it is. */
 void cst_extend(char **text, const char *separator, const char *format, ...) CST_PRINTF(3);
 

@@ -261,7 +261,7 @@ char *cst_workload_finish(struct cst_workload *workload)
         return cst_format("still running as process %d, though it was sent SIGTERM", workload->pid);
     if (WIFEXITED(workload->status))
         return cst_format("%d", WEXITSTATUS(workload->status));
-    return signal_words(outlived ? "outlived the capture, so it was ended with" : "killed by",
+    return signal_words(outlived ? "none; it outlived the capture, and was ended by" : "killed by",
                         WTERMSIG(workload->status));
 }
 

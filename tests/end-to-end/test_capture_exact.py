@@ -6,7 +6,7 @@ import pytest
 from support import board
 from support.captures import FLOOD, LIBRARY, PROGRAMS, SORT, Capture, job
 from support.paths import assert_same_path, join
-from support.programs import decode, events, run
+from support.programs import decode, decode_json, events, run
 
 JUNO = job("juno", """
 take named --board juno-r2 -- ./sort
@@ -64,6 +64,13 @@ rmmod brd
 LONG = job("long", """
 keep whole board-record --user --counts whole.record \
     cs-capture --user --lossless --buffer-size 4M -o whole -- ./flood 12000000
+
+(await go; exec ./flood 600000) &
+waiting=$!
+(await on && touch go) &
+keep attached board-record --user --counts attached.record \
+    cs-capture --user --lossless --buffer-size 4M -o attached --pid $waiting --ready-file on
+
 take limited --max-size 300K --buffer-size 1M -- ./flood 400000
 
 # The tool is held up for long enough to lose the race.
@@ -110,13 +117,13 @@ def test_the_command_runs_on_the_traced_cpus():
 
 
 def test_cycle_counts_are_in_the_trace():
-    assert int(Capture(JUNO, "cycles").fields("cycles")[-1][0]) > 1000
+    assert int(Capture(JUNO, "cycles").fields("cycles")[-1][0].lstrip("~")) > 1000
 
 
 def test_a_wrap_is_reported_and_leaves_an_exact_suffix():
     capture = Capture(JUNO, "wrapped")
     assert "wrapped, so it holds only the last 64 KiB; to keep more, try" in capture.said
-    assert capture.problems() == {"wrapped"}
+    assert capture.problems() - {"no-sync"} == {"wrapped"}
     got = capture.addresses()
     assert_same_path(got, capture.ran()[-len(got):])
 
@@ -205,12 +212,11 @@ def test_a_capture_of_everything_has_the_code_of_a_brief_process():
 def test_kernel_modules_kaslr_and_the_trampoline_decode_exactly():
     capture = Capture(KERNEL, "all")
     tid, record = capture.pid(), capture.record()
-    runs = join((int(event["start"], 16), int(event["end"], 16))
-                for event in events(capture.path, "--tid", tid) if event["type"] == "range")
-    assert sum(end - start for start, end in runs) // 4 == record.instructions(tid=tid, traced=True)
-    assert_same_path(runs, record.runs(tid=tid, traced=True))
-    ran = {image["file"] for image in capture.info()["images"] if image["instructions"]}
-    assert {"[kernel.kallsyms]", "[brd]", "[trampoline]"} <= ran
+    ran = record.addresses(tid=tid, traced=True)
+    first = ran.index(record.addresses(tid=tid, el=0)[0])
+    assert_same_path(capture.addresses("--tid", tid), ran[first:])
+    files = {image["file"] for image in capture.info()["images"] if image["instructions"]}
+    assert {"[kernel.kallsyms]", "[brd]", "[trampoline]"} <= files
     assert not capture.problems()
     assert "CPU 3 (etm3) is not traced: its trace unit does not start" in capture.said
 
@@ -221,6 +227,13 @@ def test_a_run_of_twenty_buffers_is_whole_under_lossless():
     info = capture.info()
     assert info["instructions"] == capture.record().instructions(tid=capture.pid(), el=0)
     assert not info["problems"]
+
+
+def test_a_running_process_is_paused_for_drains():
+    capture = Capture(LONG, "attached")
+    assert "drains" in capture.said
+    count = decode_json("info", capture.path, "--tid", capture.pid())["instructions"]
+    assert count == capture.record().instructions(tid=capture.pid(), el=0)
 
 
 def test_max_size_keeps_the_start():

@@ -1,5 +1,7 @@
 """Plans and their order, against copies of trees: Linux 4.9, other boards, and board files."""
 import json
+import os
+import pty
 import re
 import shlex
 import subprocess
@@ -7,6 +9,7 @@ import subprocess
 import pytest
 
 from support import trees
+from support.board import Program
 from support.programs import ROOT, capture, decode_json
 
 ETM0, ETB = "11440000.etm", "10003000.etb"
@@ -25,7 +28,7 @@ def pristine(tmp_path_factory):
 
 
 def plan(tree, *options):
-    """The dry run's steps: (device, file, value) for a write, and (device, verb, None) for a node."""
+    """The dry run's steps: (device, file, value) for a write, (device, verb, None) for a node."""
     steps = []
     for line in capture("--root", tree.root, "--dry-run", *options).stdout.splitlines():
         words = shlex.split(line, comments=True)
@@ -78,6 +81,7 @@ def test_a_plan_writes_only_files_that_exist_and_ends_each_unit_with_its_mode(pr
 
 @pytest.mark.parametrize("options, writes", [
     ("--user", [("s_exlevel_vinst", "0xf"), ("ns_exlevel_vinst", "0x6")]),
+    ("", [("syncfreq", "0xa")]),
     ("--kernel", [("ns_exlevel_vinst", "0x5")]),
     ("--el EL2,1", [("ns_exlevel_vinst", "0x1")]),
     ("--cycles=1", [("cyc_threshold", "0x4")]),
@@ -87,7 +91,8 @@ def test_a_plan_writes_only_files_that_exist_and_ends_each_unit_with_its_mode(pr
     ("--exclude 0x1000-0x2000", [("mode", "0x1"), ("addr_range", "0x1000 0x1fff")]),
     ("--start 0x9000 --stop 0x1000",
      [("addr_stop", "0x1000"), ("addr_idx", "0x1"), ("addr_start", "0x9000")]),
-    ("--strobe 5000/500000", [("cntrldvr", "0x63"), ("cntr_ctrl", "0x8102"), ("event_vinst", "0x3")]),
+    ("--strobe 5000/500000",
+     [("cntrldvr", "0x63"), ("cntr_ctrl", "0x8102"), ("event_vinst", "0x3")]),
 ])
 def test_options_become_these_writes(pristine, options, writes):
     made = settings(plan(pristine, *options.split()), ETM0)
@@ -176,8 +181,8 @@ def test_a_run_on_an_old_tree_writes_a_snapshot_and_puts_all_back(whale2, tmp_pa
     whale2.set("11003000.etf", "enable_sink", 1)
     whale2.write(f"dev/{ETB}", FRAME * 4)
     (tmp_path / "firmware.bin").write_bytes(bytes(64))
-    done = capture("--root", whale2.root, "--stm", "--dump", "firmware.bin@0x4000000", "--", "false",
-                   cwd=tmp_path)
+    done = capture("--root", whale2.root, "--stm", "--dump", "firmware.bin@0x4000000", "--",
+                   "false", cwd=tmp_path)
     assert "exit status: 1" in done.stderr and "give cs-decode -k vmlinux" in done.stderr
     assert (tmp_path / "snapshot" / f"{ETB}.bin").read_bytes() == FRAME * 4
     info = decode_json("info", tmp_path / "snapshot", status=1)
@@ -198,6 +203,31 @@ def test_an_empty_sink_is_a_failure_that_leaves_nothing(whale2, tmp_path):
     done = capture("--root", whale2.root, "--duration", "0.01", cwd=tmp_path, status=1)
     assert "nothing was captured" in done.stderr
     assert [path.name for path in tmp_path.iterdir()] == ["root"]
+
+
+def test_a_terminal_is_shown_the_bytes_and_the_fill(whale2, tmp_path):
+    whale2.write(f"dev/{ETB}", FRAME)
+    whale2.set(ETB, "mgmt/rwp", "0x8000")
+    screen, terminal = pty.openpty()
+    capture("--root", whale2.root, "--user", "--duration", "0.7", cwd=tmp_path, stderr=terminal)
+    shown = os.read(screen, 4096).decode()
+    os.close(screen)
+    os.close(terminal)
+    assert f"32 KiB; {ETB} is 25% full" in shown
+
+
+def test_firmware_gives_code_and_symbols_to_filter_by(whale2, tmp_path):
+    firmware = tmp_path / "bl31.elf"
+    firmware.write_bytes(Program("examples/sort.c", "examples/start.S", "-O0", "-static",
+                                 "-nostdlib", "-Wl,-Ttext=0x4000000").content)
+    whale2.write(f"dev/{ETB}", FRAME)
+    whale2.set(ETM0, "mgmt/trcauthstatus", "0xcc")
+    options = "--cpu", "0", "--el", "3", "--elf", firmware, "--range", "swap"
+    made = dict(settings(plan(whale2, *options), ETM0))
+    assert (made["s_exlevel_vinst"], made["ns_exlevel_vinst"]) == ("0x7", "0x7")
+    assert made["addr_range"].startswith("0x4000")
+    capture("--root", whale2.root, *options, "true", cwd=tmp_path)
+    assert (tmp_path / "snapshot/code/bl31.elf").read_bytes() == firmware.read_bytes()
 
 
 def test_a_sink_that_is_stuck_on_is_recognised(whale2):

@@ -11,6 +11,7 @@ from support.programs import decode
 BASE = "cs-capture --check > check; echo 1 > $cs/tmc_etf0/enable_sink; state > before\n"
 END = "echo 0 > $cs/tmc_etf0/enable_sink\n"
 OPTIONS = "--user --cpu 1 --buffer-size 64K --stop-on 0x1000 --duration 0.01"
+FAIL_WRITE = board.Program(f"{PROGRAMS}/fail_write.c", "-O1", "-static")
 
 WRITES = job("failed-writes", BASE + f"""
 cs-capture --dry-run {OPTIONS} | grep -c '^echo' > planned
@@ -22,8 +23,7 @@ for n in $(seq "$(cat planned)"); do
     rm -rf out
 done
 ls > left
-""" + END, files={"fail_write": board.Program(f"{PROGRAMS}/fail_write.c", "-O1", "-static")},
-    timeout=400)
+""" + END, files={"fail_write": FAIL_WRITE}, timeout=400)
 
 ENDINGS = job("endings", BASE + """
 small='--user --buffer-size 256K'
@@ -52,7 +52,7 @@ killall flood
 state > killed.state
 keep restore cs-capture --restore
 state > restore.state
-rm -r ready killed.*-*
+rm -r ready killed.*-* || true
 
 cs-capture $small --ready-file ready -o killed &
 await ready
@@ -71,7 +71,7 @@ umount disk
 
 REFUSALS = job("refusals", BASE + """
 small='--user --buffer-size 256K'
-keep huge cs-capture --buffer-size 900M -- ./sort
+keep huge cs-capture --buffer-size 1500M -- ./sort
 keep comparators cs-capture $(for n in 1 2 3 4 5; do echo --range 0x${n}000-0x${n}100; done)
 keep missing cs-capture -- ./no-such-program
 keep wrong-board cs-capture --board whale2 -- ./sort
@@ -139,7 +139,7 @@ def test_sigusr1_writes_a_numbered_snapshot_and_goes_on():
 
 
 def test_a_command_that_outlives_the_capture_is_ended():
-    assert "outlived the capture, so it was ended with SIGTERM" in Capture(ENDINGS, "outlived").said
+    assert "outlived the capture, and was ended by SIGTERM" in Capture(ENDINGS, "outlived").said
 
 
 def test_a_second_capture_leaves_the_first_alone():
@@ -158,6 +158,7 @@ def test_after_sigkill_the_workload_runs_and_restore_puts_all_back():
 def test_after_sigkill_the_next_run_puts_all_back():
     capture = Capture(ENDINGS, "next")
     assert "restored the devices" in capture.said
+    assert not list(capture.result.folder.glob("*partial*"))
     assert capture.result.text("next.state") == capture.result.text("before")
 
 

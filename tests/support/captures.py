@@ -83,7 +83,8 @@ class Capture:
         """The run-time addresses of a function."""
         base, = [int(image["base"], 16) for image in self.info()["images"]
                  if image["file"].endswith("/" + file)]
-        for line in run("aarch64-linux-gnu-nm", "-S", self.result.folder / file).stdout.splitlines():
+        symbols = run("aarch64-linux-gnu-nm", "-S", self.result.folder / file).stdout
+        for line in symbols.splitlines():
             if line.split()[-1] == symbol:
                 start, size = (int(word, 16) for word in line.split()[:2])
                 start += base if start < base else 0

@@ -1,4 +1,4 @@
-"""Copies of boards' /sys, /dev and /proc, as kernels that the virtual board cannot boot have them."""
+"""Copies of boards' /sys, /dev and /proc, under kernels that the virtual board cannot boot."""
 import os
 import struct
 
@@ -8,8 +8,9 @@ NODES = "sys/firmware/devicetree/base"
 # The files of the Linux 4.9 drivers: no connections/, buffer_size, trcdevarch or ts_source.
 ETM4 = {
     **dict.fromkeys("""enable_source reset mode event event_ts event_vinst syncfreq cyc_threshold
-        bb_ctrl s_exlevel_vinst ns_exlevel_vinst addr_idx addr_range addr_single addr_start addr_stop
-        res_idx res_ctrl seq_idx seq_event cntr_idx cntrldvr cntr_val cntr_ctrl""".split(), 0),
+        bb_ctrl s_exlevel_vinst ns_exlevel_vinst addr_idx addr_range addr_single addr_start
+        addr_stop res_idx res_ctrl seq_idx seq_event cntr_idx cntrldvr cntr_val
+        cntr_ctrl""".split(), 0),
     "nr_addr_cmp": "0x4", "nr_cntr": "0x2", "nr_resource": "0x8", "nrseqstate": "0x4",
     "trcidr/trcidr0": "0x28000ea1", "trcidr/trcidr1": "0x4100f403", "trcidr/trcidr2": "0x488",
     "trcidr/trcidr3": "0xd7b0004", "trcidr/trcidr4": "0x11170004", "trcidr/trcidr5": "0x28c7081e",
@@ -101,8 +102,8 @@ def whale2(root, loop=False, compatible=("sprd,sp9860g-1h10", "sprd,sc9860")):
     for cluster in range(2):
         funnel, etf = f"1100{cluster + 1}000.funnel", f"1100{cluster + 3}000.etf"
         tree.add(etf, tmc("etf", 64 << 10))
-        tree.add_units([f"11{4 + 4 * cluster + core:x}40000.etm" for core in range(4)], ETM4, funnel,
-                       4 * cluster)
+        tree.add_units([f"11{4 + 4 * cluster + core:x}40000.etm" for core in range(4)], ETM4,
+                       funnel, 4 * cluster)
         tree.chain(funnel, etf, "11005000.funnel")
     tree.chain("11005000.funnel", "10001000.funnel")
     tree.chain("10006000.stm", "10001000.funnel")
