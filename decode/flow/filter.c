@@ -171,8 +171,8 @@ static int judge_block(struct cst_filter *filter, const struct cst_block *block,
         return level == selection->kernel;
     return cst_fail(err,
                     "--%s cannot be applied: the %s trace of %s does not say at which privilege "
-                    "level 0x%" PRIx64 " ran, and nothing says whose code that is. Give the kernel "
-                    "with --vmlinux, or select with --function",
+                    "level 0x%" PRIx64 " ran, and nothing says whose code that is. Select with "
+                    "--function or --within",
                     selection->user ? "user" : "kernel",
                     cst_protocol_name(filter->rest.source->protocol), filter->rest.source->name,
                     block->start);

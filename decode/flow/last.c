@@ -349,6 +349,9 @@ int cst_last_next(struct cst_last *last, struct cst_filter *filter, struct cst_p
         if (cst_tells_of_loss(rest->batch.events)) {
             piece->batch = cst_batch_take(&rest->batch, 1);
             piece->of_chosen_thread &= !quota->closed;
+            /* That is where the reading began, not the trace. */
+            if (last->options.tail_bytes && piece->batch.events->code == CST_GAP_UNSYNCED)
+                piece->selected = false;
             return 1;
         }
         if (quota->skip) {

@@ -147,7 +147,8 @@ def test_until_exception_stops_at_the_first():
 
 def test_last_reads_only_the_end_of_a_long_trace():
     words = [snapshot("long"), "--last", "50"]
-    assert "only the last" in decode("list", *words).stdout
+    text = decode("list", *words).stdout
+    assert "only the last" in text and "gap" not in text
     assert listed(*words) == listed(*words, "--from-start")
     assert last_stack(*words)[-1] == "[unknown]"
     assert "[unknown]" not in last_stack(*words, "--from-start")
