@@ -9,6 +9,7 @@ enum {
     IDR0_RETURN_STACK = 1 << 9,
     IDR0_COMMITS_APART = 1 << 29,
     IDR0_TRANSACTIONS_APART = 1 << 30,
+    NEWEST_VERSION = 0x53, /* ETE 1.3 */
     ETMCR_DATA = 3 << 2,
 };
 
@@ -54,6 +55,7 @@ struct cst_traits cst_traits_of(const struct cst_source *source)
     traits.speculation = source->regs[CST_TRCIDR8];
     traits.commits_in_cycle_counts = traits.speculation && !(idr0 & IDR0_COMMITS_APART);
     traits.transactions_commit = !(idr0 & IDR0_TRANSACTIONS_APART);
+    traits.is_newer = version > NEWEST_VERSION;
     traits.instrumentation = version >= 0x53;
     if (config & CONFIGR_LOADS_AND_STORES && (idr0 & CONFIGR_LOADS_AND_STORES) == 6)
         traits.unsupported = "trace of loads and stores (TRCCONFIGR bits 2:1)";

@@ -15,6 +15,7 @@ struct cst_traits {
     uint32_t speculation; /* how many elements may be uncommitted */
     bool commits_in_cycle_counts;
     bool transactions_commit; /* the start of a transaction counts as an element to commit */
+    bool is_newer;            /* of a later version than any whose packets are known */
     bool instrumentation;     /* it has the packets of TRCIT */
     const char *unsupported;  /* a setting whose trace cannot be followed, or NULL */
 };

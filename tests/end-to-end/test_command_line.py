@@ -125,3 +125,10 @@ def test_a_trace_with_one_sync_point_decodes_in_bounded_memory(snapshot):
     info = decode_json("info", snapshot, "-j", 2,
                        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_DATA, (128 << 20,) * 2))
     assert info["instructions"] == 2 * 24 * (2000 + (16 << 20))
+
+
+def test_an_unknown_packet_from_a_later_ete_asks_for_a_newer_opencsd(tmp_path):
+    TextTrace("[config]\nprotocol ete\n" + LOOP + "address main\nbytes 84\n", tmp_path)
+    for revision, asks in [("0x47735a13", False), ("0x47745a13", True)]:
+        info = decode_json("info", tmp_path, "--set", f"TRCDEVARCH={revision}", status=3)
+        assert ("needs-newer-opencsd" in [each["code"] for each in info["problems"]]) == asks

@@ -152,3 +152,12 @@ def test_a_terminal_gets_a_pager_and_then_the_summary(tmp_path):
 
 def test_a_missing_pager_loses_nothing(tmp_path):
     assert "again+0x8" in on_terminal(*loop(tmp_path), PAGER="no-such-pager -R")
+
+
+def test_cycles_go_to_the_function_that_was_running(tmp_path):
+    packets = "start main el0\natom E\nbytes 0e 05\natom E\nbytes 0e 07\naddress again+4\natom N\n"
+    arguments = loop(tmp_path, packets)
+    rows = {row["name"]: row for row in decode_json("profile", *arguments)["rows"]}
+    assert (rows["again"]["cycles"], rows["leaf"]["cycles"]) == (5, 7)
+    assert [record["cycles"] for record in decode_json("calls", *arguments)["calls"]
+            if record["type"] == "return" and record["name"] == "leaf"] == [7]

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "decode/engine/frames.h"
+#include "decode/engine/traits.h"
 #include "decode/flow/diagnosis/case.h"
 
 /* Places in buffers, as a list in words. */
@@ -188,9 +189,21 @@ static void report_damage(const struct cst_case *c)
                         "until the trace is read the right way, do not rely on what decodes");
 }
 
+static void report_newer_units(const struct cst_case *c)
+{
+    CST_EACH (each, c->rec->sources)
+        if (cst_traits_of(*each).is_newer && cst_counts_of(c, *each)->gaps[CST_GAP_DAMAGED].count)
+            cst_add_problem(
+                c->rec, CST_PROBLEM_NEEDS_NEWER_OPENCSD,
+                "%s is newer than ETE 1.3, so what looks like damage may be packets that "
+                "this OpenCSD does not know; try a newer OpenCSD and cs-toolkit",
+                cst_show_source(*each).text);
+}
+
 void cst_diagnose_losses(struct cst_case *c)
 {
     report_breaks(c);
     report_overflow(c);
     report_damage(c);
+    report_newer_units(c);
 }
