@@ -5,7 +5,6 @@
 #include "capture/anonymous.h"
 #include "capture/clock.h"
 #include "capture/sysfs.h"
-#include "snapshot/elf.h"
 
 void cst_history_append(struct cst_history *history, const struct cst_sideband_record *record,
                         struct cst_code *code)
@@ -179,62 +178,6 @@ static struct cst_table find_sleepers(struct cst_history *history)
     return sleepers;
 }
 
-/* What exec needs to know of an image. */
-struct start {
-    bool known, has_loader;
-    uint64_t entry_offset;
-};
-
-static const struct start *start_of(struct cst_table *starts, const struct cst_image *image)
-{
-    struct start *start = cst_table_get(starts, image->index, 0);
-    struct cst_error ignored;
-
-    if (start)
-        return start;
-    start = cst_table_obtain(starts, image->index, 0, sizeof *start);
-
-    struct cst_elf *elf = image->path ? cst_elf_open(image->path, &ignored) : NULL;
-
-    if (elf) {
-        start->known = cst_elf_offset_of(elf, elf->entry, &start->entry_offset);
-        start->has_loader = elf->loader;
-    }
-    cst_elf_close(elf);
-    return start;
-}
-
-/* Exec maps the program, then its loader if it has one, and starts in the last of them. */
-static uint64_t entry_of(struct cst_table *starts, const struct cst_space *space)
-{
-    const struct cst_image *program = NULL;
-
-    CST_EACH (mapping, space->mappings) {
-        if (!names_a_file(mapping->image->name))
-            continue;
-
-        const struct start *start = start_of(starts, mapping->image);
-
-        program = program ? program : mapping->image;
-        if (!start->known)
-            return 0;
-        if ((mapping->image != program || !start->has_loader) &&
-            start->entry_offset - mapping->offset < mapping->end - mapping->start)
-            return mapping->start + (start->entry_offset - mapping->offset);
-    }
-    return 0;
-}
-
-static void find_entries(struct cst_recording *rec)
-{
-    struct cst_table starts = { 0 };
-
-    CST_EACH (thread, rec->threads)
-        if ((*thread)->by_exec)
-            (*thread)->space->entry = entry_of(&starts, (*thread)->space);
-    cst_table_free_all(&starts);
-}
-
 void cst_history_build(struct cst_history *history, const struct cst_workload *workload,
                        struct cst_recording *rec, const char *dir)
 {
@@ -263,7 +206,6 @@ void cst_history_build(struct cst_history *history, const struct cst_workload *w
     CST_SORT(history->switches, compare_switches);
     CST_EACH (change, history->switches)
         CST_APPEND(rec->switches, *change);
-    find_entries(rec);
     cst_table_free(&sleepers);
     cst_sideband_close(sideband);
 }

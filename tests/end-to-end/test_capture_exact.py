@@ -59,6 +59,7 @@ KERNEL = job("kernel", """
 insmod /lib/modules/brd.ko rd_nr=1
 keep all board-record all.record cs-capture -o all -- dd if=/dev/ram0 of=/dev/null count=1
 rmmod brd
+keep alone board-record alone.record cs-capture --kernel --cpu 1 -o alone -- true
 """, machine=board.JUNO_HOSTILE)
 
 LONG = job("long", """
@@ -219,6 +220,11 @@ def test_kernel_modules_kaslr_and_the_trampoline_decode_exactly():
     assert {"[kernel.kallsyms]", "[brd]", "[trampoline]"} <= files
     assert not capture.problems()
     assert "CPU 3 (etm3) is not traced: its trace unit does not start" in capture.said
+
+
+def test_the_kernel_alone_is_traced_for_a_command():
+    capture = Capture(KERNEL, "alone")
+    assert_same_path(capture.addresses(), capture.record().addresses(tid=capture.pid(), el=1))
 
 
 def test_a_run_of_twenty_buffers_is_whole_under_lossless():
