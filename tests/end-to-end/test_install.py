@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 
+from support import trees
 from support.programs import ROOT, run
 
 pytestmark = pytest.mark.tooling
@@ -52,6 +53,12 @@ def test_cs_decode_lists_a_snapshot(place, prefix):
     assert (len(listing), listing[:2]) == (1291, ["_start+0x0", "main+0x0"])
 
 
+def test_cs_capture_plans_for_a_built_in_board(tmp_path, place, prefix):
+    plan = run(prefix / "bin/cs-capture", "--root", trees.whale2(tmp_path).root,
+               "--board", "whale2", "--dry-run", cwd=place).stdout
+    assert plan.count("enable_source") >= 8 and "enable_sink" in plan
+
+
 def test_uninstall_removes_all_that_install_wrote_and_nothing_else(place):
     assert [path.name for path in files_below(place / "uninstalled tree")] == ["bystander"]
 
@@ -97,6 +104,7 @@ def test_completion_offers_every_option(place, program):
     (["cs-decode", "export", "--to", "ti"], {"timeline"}),
     (["cs-decode", "export", "--to", "=", "ht"], {"html"}),
     (["cs-decode", "info", "p"], set()),  # bash goes on to file names
+    (["cs-capture", "--board", "wh"], {"whale2"}),
     (["cs-capture", "--", "ls", "--l"], set()),
 ])
 def test_completion_follows_the_place_on_the_line(place, words, expected):
