@@ -35,6 +35,7 @@ struct cst_block {
     bool conditional;          /* the last instruction may not be taken */
     uint8_t last_size;         /* of the last instruction, in bytes */
     uint8_t target_isa;
+    bool waits;          /* the follower's own: WFI and WFE end a block */
     uint64_t start, end; /* `end` is exclusive */
     uint64_t target;
     const uint8_t *bytes; /* the code from `start` to `end` */

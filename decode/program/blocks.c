@@ -83,23 +83,53 @@ static struct cst_block empty_block(const struct cst_code *code, uint64_t addres
                                .code = code };
 }
 
+/* The slot that holds the block, or the free one where it would go. */
+static struct cst_block **slot_for(const struct cst_code *code, uint64_t address, uint8_t isa,
+                                   bool waits)
+{
+    for (size_t i = (size_t)(address * 0x9e3779b97f4a7c15ULL >> 32);; i++) {
+        struct cst_block **slot = &code->blocks[i & (code->slot_count - 1)];
+
+        if (!*slot || ((*slot)->start == address && (*slot)->isa == isa && (*slot)->waits == waits))
+            return slot;
+    }
+}
+
+static void grow(struct cst_code *code)
+{
+    struct cst_block **old = code->blocks;
+    size_t count = code->slot_count;
+
+    code->slot_count = count ? 4 * count : 16;
+    code->blocks = cst_alloc(code->slot_count, sizeof *code->blocks);
+    for (size_t i = 0; i < count; i++)
+        if (old[i])
+            *slot_for(code, old[i]->start, old[i]->isa, old[i]->waits) = old[i];
+    free(old);
+}
+
 struct cst_block *cst_block_at(struct cst_program *program, const struct cst_code *code,
                                uint64_t address, enum cst_isa isa, bool waits)
 {
-    uint64_t variant = (uintptr_t)code + 2 * isa + waits; /* in the pointer's alignment bits */
-    struct cst_block *block = cst_table_get(&program->blocks, address, variant);
+    struct cst_code *cache = (struct cst_code *)code; /* the program owns it */
 
-    if (block)
-        return block;
+    if (2 * code->block_count >= code->slot_count)
+        grow(cache);
+
+    struct cst_block **slot = slot_for(code, address, (uint8_t)isa, waits);
+
+    if (*slot)
+        return *slot;
 
     struct cst_block made = empty_block(code, address, isa);
 
+    made.waits = waits;
     scan(&made, code->end, waits);
-    if (!made.count)
-        return NULL;
-    block = keep(program, &made);
-    cst_table_put(&program->blocks, address, variant, block);
-    return block;
+    if (made.count) {
+        *slot = keep(program, &made);
+        cache->block_count++;
+    }
+    return *slot;
 }
 
 static uint64_t address_after(const struct cst_block *block, uint64_t address, unsigned count)

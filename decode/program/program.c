@@ -24,8 +24,10 @@ void cst_program_close(struct cst_program *program)
     }
     CST_EACH (page, program->block_pages)
         free(*page);
+    CST_EACH (entry, program->codes)
+        if (entry->value)
+            free(((struct cst_code *)entry->value)->blocks);
     cst_table_free_all(&program->codes);
-    cst_table_free(&program->blocks);
     cst_table_free(&program->block_parts);
     free(program->block_pages.at);
     free(program->candidates.at);

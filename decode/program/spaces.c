@@ -164,7 +164,9 @@ static const struct cst_code *code_of(const struct query *query, const struct cs
             cst_table_obtain(&query->program->codes, key, (uintptr_t)mapping, sizeof *code);
 
         if (!code->mapping)
-            *code = (struct cst_code){ query->start, end, file.at + offset, mapping };
+            *code = (struct cst_code){
+                .start = query->start, .end = end, .bytes = file.at + offset, .mapping = mapping
+            };
         if (code->start == query->start && code->end == end)
             return code;
     }

@@ -9,6 +9,10 @@ struct cst_code {
     uint64_t start, end;
     const uint8_t *bytes; /* at `start` */
     const struct cst_mapping *mapping;
+
+    /* Its blocks, hashed by address: a small table for each process stays in the CPU's cache. */
+    struct cst_block **blocks;
+    size_t block_count, slot_count;
 };
 
 struct cst_viewpoint {

@@ -39,7 +39,7 @@ struct cst_program {
 
     CST_LIST(struct cst_block *) block_pages;
     uint32_t block_count;
-    struct cst_table blocks, block_parts;
+    struct cst_table block_parts;
 
     const struct cst_thread **lives; /* by thread ID, then by birth */
     struct cst_switch *switches;     /* by CPU, then by time */

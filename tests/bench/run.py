@@ -109,7 +109,7 @@ def views():
     row("`info`", *map(show, base))
     for words in ["list", "list -F addr,sym", "list -S", "list --last 100", "events", "profile",
                   "profile --by line", "annotate", "calls",
-                  *(f"export --to {to}" for to in ("folded", "timeline", "lcov", "autofdo", "html"))]:
+                  *(f"export --to {to}" for to in "folded timeline lcov autofdo html".split())]:
         cells = []
         for arguments, info_time in zip(cases.values(), base):
             command = [DECODE, *words.split(), *arguments]
@@ -129,8 +129,9 @@ def formats():
         dd = show(copy("dd", f"if={trace}", f"of={out}", "bs=1M"))
         own = show(seconds(DECODE, "info", snapshot))
         raw = [trace, "--board", "juno-r2", "--dump", f"{snapshot}/cc1.text_dump.bin@0x400200"]
-        for name, words in {"perf.data": [data, "--symfs", f"{data}.symfs"], "raw dump": raw}.items():
-            row(f"`info` on a {name}", show(seconds(DECODE, "info", *words)), "on the snapshot", own)
+        for name, words in {"perf.data": [data], "raw dump": raw}.items():
+            row(f"`info` on a {name}", show(seconds(DECODE, "info", *words)), "on the snapshot",
+                own)
         for name, words in {"export --to snapshot": [snapshot], "export --to perf": [snapshot],
                             "splice": [snapshot, "--into", as_perf(cc1())]}.items():
             row(f"`{name}`", show(copy(DECODE, *name.split(), *words, "-o", out)), "`dd`", dd)

@@ -90,7 +90,7 @@ def test_a_failed_write_keeps_the_earlier_file(snapshot, tmp_path):
     out.write_text("earlier")
     decode(snapshot, "-o", out, status=1,
            preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (4096, 4096)))
-    assert [(path.name, path.read_text()) for path in out.parent.iterdir()] == [("listing", "earlier")]
+    assert list(out.parent.iterdir()) == [out] and out.read_text() == "earlier"
 
 
 @pytest.mark.parametrize("name", ["trace.bin", "code0.bin", "snapshot.ini", "etm.ini", "trace.ini"])
@@ -122,8 +122,9 @@ def test_a_trace_with_one_sync_point_decodes_in_bounded_memory(snapshot):
     with open(snapshot / "trace.bin", "r+b") as trace:
         trace.seek(-2, os.SEEK_END)
         trace.write(b"\xd4" * (16 << 20))
+    limit = (128 << 20,) * 2
     info = decode_json("info", snapshot, "-j", 2,
-                       preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_DATA, (128 << 20,) * 2))
+                       preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_DATA, limit))
     assert info["instructions"] == 2 * 24 * (2000 + (16 << 20))
 
 
