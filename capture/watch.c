@@ -93,6 +93,14 @@ static int look_at_sinks(struct cst_session *session, struct cst_error *err)
     return result;
 }
 
+/* From the background, a progress line would write over the shell's prompt. */
+static bool owns_terminal(void)
+{
+    pid_t foreground = tcgetpgrp(STDERR_FILENO);
+
+    return isatty(STDERR_FILENO) && (foreground <= 0 || foreground == getpgrp());
+}
+
 static void erase_progress(const struct watch *watch)
 {
     if (watch->shows_progress)
@@ -219,7 +227,7 @@ int cst_session_watch(struct cst_session *session, struct cst_error *err)
     uint64_t duration = session->request->duration, now = cst_now();
     struct watch watch = { session, duration ? now + duration : 0, look_interval(session),
                            .next_progress = now + PROGRESS_INTERVAL,
-                           .shows_progress = isatty(STDERR_FILENO) };
+                           .shows_progress = owns_terminal() };
     int result = 0;
 
     while (result == 0 && !session->ending && !session->workload.ended) {
