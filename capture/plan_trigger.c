@@ -102,7 +102,7 @@ const char *cst_trigger_description(const struct cst_trigger *trigger)
     if (seen)
         return "a stop comparator and the sink's trigger flag: its CPU stops tracing at once, and "
                "the others about a millisecond later; until then they can overwrite a small sink, "
-               "which --cpu prevents";
+               "which one --cpu prevents";
     return "a stop comparator alone: its CPU stops tracing at once, but the others go on "
            "overwriting the sink until the capture is ended; trace one --cpu to be sure";
 }

@@ -8,6 +8,7 @@
 enum {
     FRAME = 16,
     LAST_SOURCE_ID = 0x6f,
+    TRIGGER_ID = 0x7d,
     SYNC_END = 0x80,
     TRACE_INFO = 0x01,
     TIMESTAMP = 0x02, /* and 0x03, which has a cycle count after it */
@@ -163,4 +164,19 @@ struct cst_probe cst_probe_segment(const struct cst_segment *segment)
     if (fd >= 0)
         close(fd);
     return probe;
+}
+
+bool cst_probe_has_trigger(const struct cst_segment *segment)
+{
+    struct cst_error ignored;
+    struct cst_bytes file;
+    bool found = false;
+
+    cst_file_map(segment->path, &file, &ignored);
+    /* An odd byte at an even place in a frame is an ID. */
+    for (uint64_t at = segment->offset; at < CST_MIN(segment->offset + segment->size, file.size);
+         at += 2)
+        found |= file.at[at] == (TRIGGER_ID << 1 | 1);
+    cst_file_unmap(&file);
+    return found;
 }

@@ -18,4 +18,7 @@ enum {
 /* Looks at the first and the last so many bytes. What cannot be read gives nothing. */
 struct cst_probe cst_probe_segment(const struct cst_segment *segment);
 
+/* Whether the mark that a sink makes for a trigger is anywhere in it. */
+bool cst_probe_has_trigger(const struct cst_segment *segment);
+
 #endif

@@ -332,6 +332,25 @@ static bool wind_up(struct cst_session *session)
     return !failed;
 }
 
+static const char *outcome_of_trigger(const struct cst_session *session)
+{
+    bool others_ran_on =
+        !session->rig.plan.trigger.freezes_all && session->rig.routes.list.count > 1;
+
+    if (!session->triggered)
+        return "was not seen to run before the capture ended";
+    CST_EACH (sink, session->rig.sinks) {
+        const struct cst_segment *last =
+            sink->segments.count ? &sink->segments.at[sink->segments.count - 1] : NULL;
+
+        if (others_ran_on && sink->triggered && last && last->wrapped &&
+            !cst_probe_has_trigger(last))
+            return "ran, but other CPUs seem to have overwritten that part before they could be "
+                   "stopped; trace one --cpu";
+    }
+    return "ran, and the trace ends there";
+}
+
 /* Returns whether a filter has had no effect, for want of its code. */
 static bool report_filters(const struct cst_session *session)
 {
@@ -342,9 +361,7 @@ static bool report_filters(const struct cst_session *session)
             cst_say("%s %s: the workload never loaded such code; check the name",
                     cst_filter_option(filter->role), filter->text);
         else if (filter->role == CST_FILTER_STOP_ON && (trigger->by_cti || trigger->by_bus))
-            cst_say(session->triggered ? "%s ran, and the trace ends there"
-                                       : "%s was not seen to run before the capture ended",
-                    filter->text);
+            cst_say("%s %s", filter->text, outcome_of_trigger(session));
     return cst_filters_waiting(session->request);
 }
 

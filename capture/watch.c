@@ -39,11 +39,18 @@ static uint64_t fill_time(const struct cst_rig *rig)
 static uint64_t look_interval(const struct cst_session *session)
 {
     const struct cst_trigger *trigger = &session->rig.plan.trigger;
+    uint64_t in_time = CST_MAX(SHORTEST_INTERVAL, fill_time(&session->rig) / 2);
+    bool signals = trigger->by_cti || trigger->by_bus;
 
-    if (trigger->by_cti || trigger->by_bus)
-        return trigger->freezes_all ? LONGEST_INTERVAL : TRIGGER_INTERVAL;
+    if (signals && trigger->freezes_all)
+        return LONGEST_INTERVAL;
+    /* With the kernel traced, looking more often would itself push the history out. */
+    if (signals)
+        return session->request->levels & CST_LEVELS_WITH_KERNEL
+                   ? TRIGGER_INTERVAL
+                   : CST_MIN(in_time, TRIGGER_INTERVAL);
     if (cst_request_streams(session->request))
-        return CST_MAX(SHORTEST_INTERVAL, CST_MIN(fill_time(&session->rig) / 2, LONGEST_INTERVAL));
+        return CST_MIN(in_time, LONGEST_INTERVAL);
     /* What is not followed does not announce its end, or its new code. */
     return session->workload.followed ? 0 : PUMP_INTERVAL;
 }

@@ -230,6 +230,17 @@ def test_firmware_gives_code_and_symbols_to_filter_by(whale2, tmp_path):
     assert (tmp_path / "snapshot/code/bl31.elf").read_bytes() == firmware.read_bytes()
 
 
+@pytest.mark.parametrize("last_frame, outcome", [
+    (bytes([0xfb]) + bytes(15), "ran, and the trace ends there"),
+    (FRAME, "ran, but other CPUs seem to have overwritten")])
+def test_stop_on_tells_whether_its_trigger_is_still_in_the_sink(whale2, tmp_path, last_frame,
+                                                                outcome):
+    whale2.write(f"dev/{ETB}", FRAME * 8191 + last_frame)
+    whale2.set(ETB, "mgmt/sts", "0x3")
+    done = capture("--root", whale2.root, "--stop-on", "schedule", cwd=tmp_path)
+    assert f"schedule {outcome}" in done.stderr
+
+
 def test_a_sink_that_is_stuck_on_is_recognised(whale2):
     whale2.set("11003000.etf", "mgmt/ctl", "0x1")
     assert "only a reboot mends" in capture("--root", whale2.root, "--check", status=1).stdout
