@@ -75,13 +75,26 @@ static const struct cst_block *pass(struct cst_heat *heat, const struct cst_bloc
                : NULL;
 }
 
+static struct runs *runs_of_all_blocks(struct cst_heat *heat)
+{
+    heat->runs.count = cst_program_block_count(heat->program);
+    return CST_RESERVE(heat->runs, heat->runs.count + 1);
+}
+
+void cst_heat_count(struct cst_heat *heat, const struct cst_batch *batch)
+{
+    struct runs *runs = runs_of_all_blocks(heat);
+
+    for (size_t i = 0; i < batch->count; i++)
+        if (batch->events[i].type == CST_EVENT_RANGE)
+            runs[batch->events[i].block->id].by_outcome[batch->events[i].code != 0]++;
+}
+
 void cst_heat_add(struct cst_heat *heat, const struct cst_batch *batch)
 {
     const struct cst_block **kept = CST_SLOT(heat->leaving, batch->source->index), *leaving = *kept;
-    uint32_t blocks = cst_program_block_count(heat->program);
-    struct runs *runs = CST_RESERVE(heat->runs, (size_t)blocks + 1);
+    struct runs *runs = runs_of_all_blocks(heat);
 
-    heat->runs.count = blocks;
     for (const struct cst_event *event = batch->events, *end = event + batch->count; event < end;
          event++) {
         if (event->type != CST_EVENT_RANGE) {

@@ -46,6 +46,8 @@ struct cst_heat *cst_heat_open(struct cst_program *program, struct cst_symbols *
 /* Accepts NULL. */
 void cst_heat_close(struct cst_heat *heat);
 
+/* The first is quicker, and leaves the spots without `targets`. */
+void cst_heat_count(struct cst_heat *heat, const struct cst_batch *batch);
 void cst_heat_add(struct cst_heat *heat, const struct cst_batch *batch);
 
 /* After the last batch: the instructions that ran in an image, and their sum. */

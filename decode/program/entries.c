@@ -22,13 +22,20 @@ static const struct start *start_of(struct start *starts, const struct cst_image
     return start;
 }
 
-/* exec maps the program first, and then its loader, if it has one. */
+/* exec maps the program first, and then its loader, if it has one. A stack may come before. */
 static uint64_t entry_of(struct start *starts, const struct cst_space *space)
 {
-    const struct cst_image *program = space->mappings.at[0].image;
-    const struct cst_image *first = start_of(starts, program)->has_loader ? NULL : program;
+    const struct cst_image *program = NULL, *first = NULL;
 
     CST_EACH (mapping, space->mappings) {
+        const char *name = mapping->image->name;
+
+        if (name[0] == '[' || !strncmp(name, "//", 2))
+            continue;
+        if (!program) {
+            program = mapping->image;
+            first = start_of(starts, program)->has_loader ? NULL : program;
+        }
         if (!first && mapping->image != program)
             first = mapping->image;
         if (mapping->image != first)

@@ -113,7 +113,7 @@ static int count_lines(struct profile *profile, struct cst_input *input, struct 
     int more;
 
     while ((more = cst_flow_next(input->flow, &batch, err)) > 0)
-        cst_heat_add(heat, &batch);
+        cst_heat_count(heat, &batch);
     CST_EACH (image, input->recording->images) {
         struct cst_spots spots = cst_heat_spots(heat, *image);
 

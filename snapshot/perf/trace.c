@@ -144,6 +144,10 @@ void cst_perf_add_trace(const struct cst_perf_contents *contents)
         if (unit->sink)
             ++*(size_t *)cst_table_obtain(&sorting.sinks, unit->sink, 0, sizeof(size_t));
     }
+    /* A CPU that never ran has no record to name its sink. With one sink in all, it is that one. */
+    CST_EACH (unit, contents->metadata.units)
+        if (!unit->has_hw_id && sorting.sinks.used == 1)
+            unit->sink = usual->sink;
     CST_EACH (fragment, fragments.list)
         add_fragment(&sorting, fragment, usual);
     if (!fragments.list.count)

@@ -40,7 +40,7 @@ CAPTURED = board.Job("perf-export", """
     """, files=PROGRAMS)
 
 DUMPED = by_hand.job("perf-splice", """
-    perf record -q -N -e cs_etm/@tmc_etr0/u -o short.data ./program
+    taskset -c 4 perf record -q -N -e cs_etm/@tmc_etr0/u -o short.data ./program
     perf record -q -N -e cs_etm/@tmc_etr0/u -o long.data ./program x
     configure 1
     trace short tmc_etr0 1 ./program

@@ -9,9 +9,13 @@ from support.raw_trace import problems
 RECIPE = board.Job("raw-whale2-recipe", """
 devices=/sys/bus/coresight/devices
 echo 1 > $devices/tmc_etb0/enable_sink
+cat > steps <<END
 echo 1 > $devices/etm2/enable_source
-board-record record taskset -c 2 ./program
+taskset -c 2 ./program
 echo 0 > $devices/etm2/enable_source
+END
+# The shell keeps off the traced CPU, or its own work could overwrite the program's.
+taskset -c 0 board-record record sh -e steps
 dd if=/dev/tmc_etb0 of=cstrace.bin
 """, files={"program": by_hand.PROGRAM}, machine=board.WHALE2)
 SETTINGS = by_hand.job("raw-whale2-settings", """

@@ -106,3 +106,10 @@ int oracle_decode(struct cst_program *program, oracle_sink *sink, void *context,
     free(decoders);
     return result;
 }
+
+/* OpenCSD 1.3.3 never frees its small wrapper around an element callback. */
+const char *__lsan_default_suppressions(void); /* NOLINT(bugprone-reserved-identifier) */
+const char *__lsan_default_suppressions(void)  /* NOLINT(bugprone-reserved-identifier) */
+{
+    return "leak:ocsd_dt_set_gen_elem_outfn";
+}
