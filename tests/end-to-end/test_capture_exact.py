@@ -27,7 +27,7 @@ cs-capture --check > check
 
 LOOP = job("whale2-loop", """
 take named --board whale2 -- ./sort
-take recognised -- ./roam ./library.so ./roam
+take recognised --cpu 0-2,4 -- ./roam ./library.so ./roam
 """, machine=board.WHALE2_LOOP, files={
     "sort": SORT, "library.so": LIBRARY,
     "roam": board.Program(f"{PROGRAMS}/family.c", "-O1", "-D_GNU_SOURCE")})
@@ -72,7 +72,7 @@ waiting=$!
 keep attached board-record --user --counts attached.record \
     cs-capture --user --lossless --buffer-size 4M -o attached --pid $waiting --ready-file on
 
-take limited --max-size 300K --buffer-size 1M -- ./flood 400000
+take limited --max-size 300K --buffer-size 8M -- ./flood 400000
 
 # The tool is held up for long enough to lose the race.
 (await ready; pid=$(pidof cs-capture); sleep 0.3; kill -STOP $pid; sleep 1; kill -CONT $pid
