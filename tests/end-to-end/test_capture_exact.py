@@ -210,12 +210,19 @@ def test_a_capture_of_everything_has_the_code_of_a_brief_process():
     assert_same_path(got, capture.record().addresses(tid=int(lines[0][1]), el=0)[-len(got):])
 
 
+def assert_exact_to_its_exit(capture, ran):
+    """The drain may begin while the kernel is still putting the exiting thread to sleep."""
+    lines = capture.fields("addr,sym", "--tid", capture.pid())
+    assert_same_path([int(line[0], 16) for line in lines], ran[:len(lines)])
+    assert any(line[1].startswith("do_exit+") for line in lines)
+
+
 def test_kernel_modules_kaslr_and_the_trampoline_decode_exactly():
     capture = Capture(KERNEL, "all")
     tid, record = capture.pid(), capture.record()
     ran = record.addresses(tid=tid, traced=True)
     first = ran.index(record.addresses(tid=tid, el=0)[0])
-    assert_same_path(capture.addresses("--tid", tid), ran[first:])
+    assert_exact_to_its_exit(capture, ran[first:])
     files = {image["file"] for image in capture.info()["images"] if image["instructions"]}
     assert {"[kernel.kallsyms]", "[brd]", "[trampoline]"} <= files
     assert not capture.problems()
@@ -224,7 +231,7 @@ def test_kernel_modules_kaslr_and_the_trampoline_decode_exactly():
 
 def test_the_kernel_alone_is_traced_for_a_command():
     capture = Capture(KERNEL, "alone")
-    assert_same_path(capture.addresses(), capture.record().addresses(tid=capture.pid(), el=1))
+    assert_exact_to_its_exit(capture, capture.record().addresses(tid=capture.pid(), el=1))
 
 
 def test_a_run_of_twenty_buffers_is_whole_under_lossless():
