@@ -4,7 +4,9 @@ BENCH_TOOLS := $(patsubst tests/bench/%.c,$(BUILD)/bench/%,$(wildcard tests/benc
 bench-tools: $(BENCH_TOOLS)
 
 # BENCH_FLAGS picks parts, such as BENCH_FLAGS='info list'.
-bench: all bench-tools
+bench:
+	@tools/packages install check bench
+	@$(MAKE) -s $(JOBS) all bench-tools
 	CST_BUILD=$(BUILD) PYTHONPATH=tests /usr/bin/python3 -m bench.run $(BENCH_FLAGS)
 
 $(BUILD)/bench/%: $(BUILD)/obj/tests/bench/%.o $(BUILD)/lib/tests/unit/support.a \

@@ -1,5 +1,6 @@
 """The benchmark's traces. Each is made on first use, under build/bench/inputs."""
 import functools
+import os
 import re
 import shutil
 
@@ -91,6 +92,12 @@ def on_board(name):
 
 def captured(name):
     return on_board(name) / "snapshot"
+
+
+def with_vmlinux():
+    if "BENCH_VMLINUX" not in os.environ:
+        raise Unavailable("set BENCH_VMLINUX to the vmlinux of the board kernel's -dbg package")
+    return [captured("kernel"), "-k", os.environ["BENCH_VMLINUX"]]
 
 
 def small_aux_records():

@@ -7,10 +7,10 @@ import json
 import os
 import sys
 
-from bench import inputs
+from bench import capture_overhead, inputs
 from bench.inputs import as_perf, captured, cc1, corpus, repeated, retraced
 from bench.timing import machine, peak_memory, seconds, show, table
-from support.programs import BUILD, ROOT, decode, run
+from support.programs import BUILD, decode, run
 
 DECODE = BUILD / "bin/cs-decode"
 OPENCSD = BUILD / "bench/opencsd_count"
@@ -29,6 +29,7 @@ A64 = {
     "ETE with speculation": lambda: repeated("maxspec78_commopt0", 16),
     "board: user program": lambda: captured("user"),
     "board: kernel, context switches, cycles": lambda: captured("kernel"),
+    "board: kernel, with `vmlinux` and its DWARF": inputs.with_vmlinux,
     "board: 700 processes": lambda: captured("mappings"),
     "board: perf.data, small AUX records": inputs.small_aux_records,
 }
@@ -75,7 +76,7 @@ def packets():
     row = table("`packets` against `trc_pkt_lister`", "trace", "peer", "ours", "")
     for name, arguments in each({
             "ETMv4, cc1, 4 MiB": lambda: cc1(4),
-            "ETMv4, board kernel, small": lambda: captured("small"),
+            "ETMv4, board, 1 MiB": lambda: captured("small"),
             "ETE, 4 MiB": lambda: repeated("001-ack_test", 4),
             "ETMv3 and PTM, 4 MiB": lambda: repeated("TC2", 4),
             "STM, 4 MiB": lambda: repeated("stm_only", 4),
@@ -90,7 +91,7 @@ def perf():
     peers = {"list": ["script"], "profile": ["report", "--stdio"],
              "annotate": ["annotate", "--stdio", "--objdump", "aarch64-linux-gnu-objdump"]}
     for name, (data,) in each({"cc1, 4 MiB": lambda: as_perf(cc1(4)),
-                               "board: user program": lambda: as_perf(captured("small")),
+                               "board, 1 MiB": lambda: as_perf(captured("small")),
                                "csal-juno, 64 KiB": lambda: as_perf(corpus("csal-juno"))}):
         code = ["--symfs", f"{data}.symfs"]
         for command, words in peers.items():
@@ -103,7 +104,8 @@ def perf():
 def views():
     cases = dict(each({name: A64[name] for name in (
         "cc1, as captured", "cc1, six interleaved CPUs", "board: user program",
-        "board: kernel, context switches, cycles", "board: 700 processes")}))
+        "board: kernel, context switches, cycles", "board: kernel, with `vmlinux` and its DWARF",
+        "board: 700 processes")}))
     row = table("Each command's time, and its multiple of `info`'s", "command", *cases)
     base = [seconds(DECODE, "info", *arguments) for arguments in cases.values()]
     row("`info`", *map(show, base))
@@ -157,9 +159,8 @@ def scaling():
 
 
 def capture():
-    print("\n## `cs-capture` against echo and dd, on the virtual board\n")
-    print(run(sys.executable, ROOT / "tests/bench/capture_overhead.py", status=None,
-              timeout=900).stdout)
+    for _ in each({"capture": lambda: inputs.on_board("small")}):
+        capture_overhead.main()
 
 
 def main(names):

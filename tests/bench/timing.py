@@ -4,7 +4,7 @@ import subprocess
 import tempfile
 import time
 
-BUDGET = 1.5  # seconds; a command is repeated until they are spent
+BUDGET = 1  # seconds; a command is repeated until they are spent
 MOST_RUNS = 40
 
 

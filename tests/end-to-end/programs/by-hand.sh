@@ -2,6 +2,9 @@
 # Captures through sysfs alone, to test the virtual board's hardware without cs-capture.
 devices=/sys/bus/coresight/devices
 
+# On a traced CPU, this shell's own commands could overwrite the program's trace.
+taskset -p -c 0 $$ > /dev/null
+
 # put DEVICE FILE=VALUE...
 put() {
     device=$1
