@@ -1,10 +1,11 @@
 # make check                      all tests; PYTEST_FLAGS='-k lossless' picks some
 # make check-sanitized            the same under ASan and UBSan, on the captures of the last boots
+# make check-threads              the engine's tests under ThreadSanitizer
 # make lint [FILES='a.c folder']  format, warnings, clang-tidy, includes, shellcheck and flake8
 JOBS := $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all
 
-.PHONY: check check-sanitized test lint lint-files
+.PHONY: check check-sanitized check-threads test lint lint-files
 check:
 	@tools/packages install check
 	@rm -rf build/board/results
@@ -13,6 +14,12 @@ check:
 check-sanitized:
 	@$(MAKE) -s $(JOBS) BUILD=build/sanitized CFLAGS='-O1 -g $(SANITIZERS)' \
 	    PYTEST_ADDOPTS='-m "not tooling"' test
+
+# gcc 12's ThreadSanitizer cannot start under the wide address randomisation of newer kernels.
+THREADED_TESTS := $(addprefix build/threads/tests/test_,follower chunks)
+check-threads:
+	@$(MAKE) -s $(JOBS) BUILD=build/threads CFLAGS='-O1 -g -fsanitize=thread' $(THREADED_TESTS)
+	for test in $(THREADED_TESTS); do setarch -R $$test || exit; done
 
 # Some tests run make themselves, as a user would.
 test: all unit-tests

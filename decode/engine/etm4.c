@@ -57,16 +57,14 @@ static uint64_t address_of(struct cst_etm4 *etm, const ocsd_etmv4_i_pkt *packet,
     bool repeats = packet->type == ETM4_PKT_I_ADDR_MATCH ||
                    packet->type == ETE_PKT_I_SRC_ADDR_MATCH ||
                    (packet->type == ETM4_PKT_I_Q && packet->Q_pkt.addr_match);
-    struct cst_traced_address match =
-        etm->history[repeats ? packet->addr_exact_match_idx % CST_ADDRESS_HISTORY : 0];
 
     if (repeats)
-        cst_trace_address(etm->history, match.value, 64, match.thumb, true);
+        cst_repeat_address(&etm->history, packet->addr_exact_match_idx);
     else
-        cst_trace_address(etm->history, packet->v_addr.val, packet->v_addr.pkt_bits,
-                          packet->v_addr_ISA,
+        cst_trace_address(&etm->history, (packet->v_addr.val & ~1ULL) | (packet->v_addr_ISA & 1),
+                          packet->v_addr.pkt_bits,
                           etm->is_64_bit && (!with_context || packet->context.SF));
-    return etm->history[0].value;
+    return etm->history.newest & ~1ULL;
 }
 
 static void emit_address(struct cst_etm4 *etm, const ocsd_etmv4_i_pkt *packet, bool with_context)
@@ -78,7 +76,7 @@ static void emit_address(struct cst_etm4 *etm, const ocsd_etmv4_i_pkt *packet, b
     if (with_context)
         emit_context(etm, &packet->context);
     if (etm->waiting != CST_ELEMENT_EXCEPTION || etm->waiting_at_target)
-        emit(etm, CST_ELEMENT_ADDRESS, etm->history[0].thumb, address);
+        emit(etm, CST_ELEMENT_ADDRESS, etm->history.newest & 1, address);
     if (etm->waiting == CST_ELEMENT_EXCEPTION)
         emit(etm, CST_ELEMENT_EXCEPTION, etm->waiting_number, address);
     etm->waiting = CST_ELEMENT_ADDRESS;
@@ -86,13 +84,10 @@ static void emit_address(struct cst_etm4 *etm, const ocsd_etmv4_i_pkt *packet, b
 
 static void emit_cycles(struct cst_etm4 *etm, const ocsd_etmv4_i_pkt *packet, const uint8_t *raw)
 {
-    uint32_t commits = packet->commit_elements;
-
-    /* OpenCSD 1.3.3 looks for this format's flag in the payload; it is in the header. */
-    if (packet->type == ETM4_PKT_I_CCNT_F2)
-        commits = (raw[1] >> 4) + (raw[0] & 1 ? etm->traits.speculation - 15 : 1);
     if (etm->traits.commits_in_cycle_counts)
-        emit(etm, CST_ELEMENT_COMMIT, 0, commits);
+        emit(etm, CST_ELEMENT_COMMIT, 0,
+             packet->type == ETM4_PKT_I_CCNT_F1 ? packet->commit_elements
+                                                : cst_short_commit(etm, raw));
     emit(etm, CST_ELEMENT_CYCLES, 0, packet->cycle_count);
 }
 
@@ -146,7 +141,7 @@ static bool emit_standalone(struct cst_etm4 *etm, const ocsd_etmv4_i_pkt *packet
     case ETM4_PKT_I_TRACE_INFO:
         etm->informed = true;
         etm->cycle_threshold = packet->pkt_valid.bits.cc_thresh_valid ? packet->cc_threshold : 0;
-        memset(etm->history, 0, sizeof etm->history);
+        etm->history = (struct cst_history){ 0 };
         emit_numbered(etm, CST_ELEMENT_SYNC, 0,
                       packet->pkt_valid.bits.spec_depth_valid ? packet->curr_spec_depth : 0,
                       cst_parsing_offset(etm->parsing, raw));
@@ -231,7 +226,7 @@ static bool emit_packet(struct cst_etm4 *etm, const ocsd_etmv4_i_pkt *packet, co
     if (type >= ETE_PKT_I_SRC_ADDR_MATCH && type <= ETE_PKT_I_SRC_ADDR_L_64IS1) {
         uint64_t address = address_of(etm, packet, false);
 
-        emit(etm, CST_ELEMENT_SOURCE_ADDRESS, etm->history[0].thumb, address);
+        emit(etm, CST_ELEMENT_SOURCE_ADDRESS, etm->history.newest & 1, address);
         return true;
     }
     if (type >= ETM4_PKT_I_COMMIT && type <= ETM4_PKT_I_CANCEL_F3)

@@ -11,7 +11,7 @@ enum {
 struct cursor {
     struct cst_element *out;
     uint32_t taken, atoms;
-    struct cst_traced_address history[CST_ADDRESS_HISTORY];
+    struct cst_history history;
 };
 
 static inline void emit(struct cursor *cursor, enum cst_element_kind kind, uint16_t detail,
@@ -55,34 +55,30 @@ static inline size_t take_context(struct cst_etm4 *etm, struct cursor *cursor, c
 /* Both return the packet's size, or 0 if it is not theirs. */
 static inline size_t take_address(struct cst_etm4 *etm, struct cursor *cursor, const uint8_t *at)
 {
-    struct cst_traced_address *history = cursor->history;
+    struct cst_history *history = &cursor->history;
     unsigned header = *at;
     size_t size = 1;
 
     if (header == ETM4_PKT_I_ADDR_S_IS0) {
         unsigned longer = (at[1] & CONTINUES) != 0;
 
-        cst_trace_address(history, (uint64_t)at[2] << 9 | (at[1] & 0x7fU) << 2, 9 + 8 * longer, 0,
+        cst_trace_address(history, (uint64_t)at[2] << 9 | (at[1] & 0x7fU) << 2, 9 + 8 * longer,
                           true);
         size += 1 + longer;
     } else if (header - ETM4_PKT_I_ADDR_MATCH < CST_ADDRESS_HISTORY) {
-        struct cst_traced_address match = header & 2   ? history[2]
-                                          : header & 1 ? history[1]
-                                                       : history[0];
-
-        cst_trace_address(history, match.value, 64, match.thumb, true);
+        cst_repeat_address(history, header & 3);
     } else if (header == ETM4_PKT_I_ADDR_L_32IS0) {
-        cst_trace_address(history, address_in(load(at + 1, 4)), 32, 0, etm->is_64_bit);
+        cst_trace_address(history, address_in(load(at + 1, 4)), 32, etm->is_64_bit);
         size += 4;
     } else if (header == ETM4_PKT_I_ADDR_L_64IS0 || header == ETM4_PKT_I_ADDR_CTXT_L_64IS0) {
-        cst_trace_address(history, address_in(load(at + 1, 8)), 64, 0, true);
+        cst_trace_address(history, address_in(load(at + 1, 8)), 64, true);
         size += 8;
         if (header == ETM4_PKT_I_ADDR_CTXT_L_64IS0)
             size += take_context(etm, cursor, at + size);
     } else {
         return 0;
     }
-    emit(cursor, CST_ELEMENT_ADDRESS, history[0].thumb, history[0].value);
+    emit(cursor, CST_ELEMENT_ADDRESS, history->newest & 1, history->newest & ~1ULL);
     return size;
 }
 
@@ -96,17 +92,17 @@ static inline size_t take_other(const struct cst_etm4 *etm, struct cursor *curso
         emit(cursor, CST_ELEMENT_TRACE_ON, 0, 0);
         return 1;
     }
-    if (!(format_2 || format_3) || etm->traits.commits_in_cycle_counts)
+    if (!format_2 && !format_3)
         return 0;
+    if (etm->traits.commits_in_cycle_counts)
+        emit(cursor, CST_ELEMENT_COMMIT, 0, cst_short_commit(etm, at));
     emit(cursor, CST_ELEMENT_CYCLES, 0, etm->cycle_threshold + (format_2 ? at[1] & 15U : *at & 3U));
     return 1U + format_2;
 }
 
 const uint8_t *cst_etm4_short_cut(struct cst_etm4 *etm, const uint8_t *at, const uint8_t *end)
 {
-    struct cursor cursor = {
-        etm->out, etm->taken, etm->atoms, { etm->history[0], etm->history[1], etm->history[2] }
-    };
+    struct cursor cursor = { etm->out, etm->taken, etm->atoms, etm->history };
 
     for (size_t size = 1; size && end - at >= LONGEST_READ; at += size) {
         if (*at >= CST_FIRST_ATOM_HEADER) {
@@ -123,8 +119,7 @@ const uint8_t *cst_etm4_short_cut(struct cst_etm4 *etm, const uint8_t *at, const
             size = take_other(etm, &cursor, at);
         }
     }
-    for (size_t i = 0; i < CST_ADDRESS_HISTORY; i++)
-        etm->history[i] = cursor.history[i];
+    etm->history = cursor.history;
     etm->out = cursor.out;
     etm->taken = cursor.taken;
     etm->atoms = cursor.atoms;

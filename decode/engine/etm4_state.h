@@ -11,9 +11,9 @@ enum {
     CST_ADDRESS_HISTORY = 3,
 };
 
-struct cst_traced_address {
-    uint64_t value;
-    uint8_t thumb;
+/* The last three addresses, with bit 0 set for Thumb. No array, so that they fit registers. */
+struct cst_history {
+    uint64_t newest, middle, oldest;
 };
 
 struct cst_etm4 {
@@ -22,7 +22,7 @@ struct cst_etm4 {
     uint32_t taken, atoms; /* not yet in an element */
 
     /* What packets are compressed against. OpenCSD's own copy misses the short cut's addresses. */
-    struct cst_traced_address history[CST_ADDRESS_HISTORY];
+    struct cst_history history;
     bool is_64_bit;
     uint32_t cycle_threshold;
     ocsd_pkt_atom atoms_by_header[256 - CST_FIRST_ATOM_HEADER]; /* as OpenCSD reads them */
@@ -44,15 +44,33 @@ struct cst_etm4 {
     uint32_t packet_size;           /* only for an observer */
 };
 
+static inline void cst_remember(struct cst_history *history, uint64_t address)
+{
+    *history = (struct cst_history){ address, history->newest, history->middle };
+}
+
+static inline void cst_repeat_address(struct cst_history *history, unsigned age)
+{
+    uint64_t newest = history->newest, middle = history->middle, oldest = history->oldest;
+
+    cst_remember(history, age == 0 ? newest : age == 1 ? middle : oldest);
+}
+
 /* The newest address becomes `low`, under all but the lowest `bits` of the one before. */
-static inline void cst_trace_address(struct cst_traced_address *history, uint64_t low,
-                                     unsigned bits, uint8_t thumb, bool is_64_bit)
+static inline void cst_trace_address(struct cst_history *history, uint64_t low, unsigned bits,
+                                     bool is_64_bit)
 {
     uint64_t kept = bits == 64 || (bits == 32 && !is_64_bit) ? 0 : UINT64_MAX << bits;
 
-    history[2] = history[1];
-    history[1] = history[0];
-    history[0] = (struct cst_traced_address){ (history[1].value & kept) | (low & ~kept), thumb };
+    cst_remember(history, (history->newest & kept) | (low & ~kept));
+}
+
+/* What a cycle count of format 2 or 3 commits. OpenCSD 1.3.3 misreads format 2's flag. */
+static inline uint32_t cst_short_commit(const struct cst_etm4 *etm, const uint8_t *packet)
+{
+    if (*packet >= ETM4_PKT_I_CCNT_F3)
+        return (*packet >> 2 & 3U) + 1;
+    return (packet[1] >> 4) + (*packet & 1 ? etm->traits.speculation - 15 : 1);
 }
 
 /* A context element's flags, from the byte with which a packet's context begins. */

@@ -200,8 +200,16 @@ size_t cst_follow(struct cst_follower *f, const struct cst_ahead *ahead, size_t 
             element = f->traits.return_stack
                           ? follow_quickly(f, element, stop, full_at, &done, true)
                           : follow_quickly(f, element, stop, full_at, &done, false);
-        if (done != UINT_MAX && element < stop)
-            follow_slowly(f, element++, done);
+        if (done == UINT_MAX || element == stop)
+            continue;
+        follow_slowly(f, element++, done);
+        /* A context and an address follow Trace On: spare them the way through the fast path. */
+        while (element < stop && !element->atoms && !f->block && !f->last && f->traits.followed &&
+               (element->kind == CST_ELEMENT_CONTEXT || element->kind == CST_ELEMENT_ADDRESS) &&
+               f->box.events.count < full_at) {
+            look_from(f, element + 1);
+            cst_follow_element(f, element++);
+        }
     }
     if (f->box.events.count - f->box.certain > LONGEST_HOLD) {
         look_from(f, element);

@@ -118,8 +118,10 @@ static void post_gap(struct cst_follower *f, enum cst_gap reason, uint32_t size,
 
 static void order_resumed_trace(struct cst_follower *f)
 {
+    uint64_t before = f->order;
+
     order_by_next_time(f);
-    if (f->merging)
+    if (f->order != before)
         cst_outbox_head(&f->box, &f->announced, f->order);
 }
 

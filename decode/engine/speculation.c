@@ -6,11 +6,10 @@ enum {
     MOST_PENDING = 4096, /* far more than any core can have in flight */
 };
 
-/* The architecture's P0 elements. */
+/* The architecture's P0 elements, beside atoms. */
 static bool is_counted(const struct cst_speculation *state, const struct cst_element *element)
 {
     switch (element->kind) {
-    case CST_ELEMENT_ATOMS:
     case CST_ELEMENT_EXCEPTION:
     case CST_ELEMENT_SOURCE_ADDRESS:
     case CST_ELEMENT_COUNTED:
@@ -31,7 +30,12 @@ static bool outlives_cancel(const struct cst_element *element)
            (element->kind == CST_ELEMENT_MARK && element->detail == CST_MARK_EVENT);
 }
 
-/* What follows the last committed element stays: a mispredict or cancel cannot reach past it. */
+static uint32_t lowest_bits(uint32_t bits, unsigned count)
+{
+    return bits & (uint32_t)((1ULL << count) - 1);
+}
+
+/* What follows the last committed element stays: a mispredict or cancel can still reach it. */
 static bool commit(struct cst_speculation *state, uint64_t count, cst_elements *out)
 {
     uint64_t unseen = CST_MIN(count, state->unseen);
@@ -41,10 +45,20 @@ static bool commit(struct cst_speculation *state, uint64_t count, cst_elements *
     if (count > state->depth)
         return false;
     for (state->depth -= count; count; state->oldest++) {
-        count -= is_counted(state, &state->pending.at[state->oldest]);
-        CST_APPEND(*out, state->pending.at[state->oldest]);
+        struct cst_element *oldest = &state->pending.at[state->oldest];
+
+        CST_APPEND(*out, *oldest);
+        if (count <= oldest->atoms) {
+            out->at[out->count - 1].kind = CST_ELEMENT_ATOMS;
+            out->at[out->count - 1].atoms = (uint8_t)count;
+            oldest->atoms -= (uint8_t)count;
+            oldest->taken = (uint32_t)((uint64_t)oldest->taken >> count);
+            state->oldest += !oldest->atoms && oldest->kind == CST_ELEMENT_ATOMS;
+            break;
+        }
+        count -= (uint64_t)oldest->atoms + is_counted(state, oldest);
     }
-    if (2 * state->oldest > state->pending.count) {
+    if (state->oldest > MOST_PENDING) {
         state->pending.count -= state->oldest;
         memmove(state->pending.at, state->pending.at + state->oldest,
                 state->pending.count * sizeof *state->pending.at);
@@ -55,42 +69,40 @@ static bool commit(struct cst_speculation *state, uint64_t count, cst_elements *
 
 static bool cancel(struct cst_speculation *state, uint64_t count)
 {
-    size_t from = state->pending.count, kept;
-
     if (count > state->depth + state->unseen)
         return false;
-    for (; count && from > state->oldest; from--) {
-        bool counted = is_counted(state, &state->pending.at[from - 1]);
+    for (size_t i = state->pending.count; count && i > state->oldest; i--) {
+        struct cst_element *newest = &state->pending.at[i - 1];
+        bool counted = is_counted(state, newest);
+        uint8_t atoms = (uint8_t)CST_MIN(count - counted, newest->atoms);
 
-        count -= counted;
-        state->depth -= counted;
+        if (!outlives_cancel(newest))
+            newest->kind = CST_ELEMENT_ATOMS;
+        if (atoms) {
+            newest->atoms -= atoms;
+            newest->taken = lowest_bits(newest->taken, newest->atoms);
+        }
+        count -= (uint64_t)counted + atoms;
+        state->depth -= (uint64_t)counted + atoms;
     }
     state->unseen -= count;
-    for (kept = from; from < state->pending.count; from++)
-        if (outlives_cancel(&state->pending.at[from]))
-            state->pending.at[kept++] = state->pending.at[from];
-    state->pending.count = kept;
     return true;
 }
 
 /* Turns the newest atom over, and drops the addresses that it had led to. */
 static bool mispredict(struct cst_speculation *state)
 {
-    struct cst_element *all = state->pending.at;
-    size_t after = state->pending.count, kept;
+    for (size_t i = state->pending.count; i > state->oldest; i--) {
+        struct cst_element *newest = &state->pending.at[i - 1];
 
-    while (after > state->oldest && all[after - 1].kind != CST_ELEMENT_ATOMS)
-        after--;
-    if (after > state->oldest)
-        all[after - 1].taken ^= 1;
-    else if (!state->unseen)
-        return false;
-    kept = after;
-    for (size_t i = after; i < state->pending.count; i++)
-        if (all[i].kind != CST_ELEMENT_ADDRESS)
-            all[kept++] = all[i];
-    state->pending.count = kept;
-    return true;
+        if (newest->kind == CST_ELEMENT_ADDRESS)
+            newest->kind = CST_ELEMENT_ATOMS;
+        if (newest->atoms) {
+            newest->taken ^= 1U << (newest->atoms - 1);
+            return true;
+        }
+    }
+    return state->unseen;
 }
 
 /* The trace breaks off: what was never committed may not have run. */
@@ -99,17 +111,25 @@ static void discard(struct cst_speculation *state, cst_elements *out)
     bool certain = !state->unseen;
 
     for (size_t i = state->oldest; i < state->pending.count; i++) {
-        certain &= !is_counted(state, &state->pending.at[i]);
-        if (certain || outlives_cancel(&state->pending.at[i]))
-            CST_APPEND(*out, state->pending.at[i]);
+        struct cst_element element = state->pending.at[i];
+
+        certain &= !element.atoms && !is_counted(state, &element);
+        element.atoms = 0;
+        if (certain || outlives_cancel(&element))
+            CST_APPEND(*out, element);
     }
     state->pending.count = state->oldest = state->depth = state->unseen = 0;
 }
 
-static bool hold(struct cst_speculation *state, struct cst_element element, cst_elements *out)
+/* Holds the element's atoms, and an element of `kind` after them. */
+static bool hold(struct cst_speculation *state, const struct cst_element *element, uint8_t kind,
+                 cst_elements *out)
 {
-    CST_APPEND(state->pending, element);
-    state->depth += is_counted(state, &element);
+    if (kind == CST_ELEMENT_ATOMS && !element->atoms)
+        return true;
+    CST_APPEND(state->pending, *element);
+    state->pending.at[state->pending.count - 1].kind = kind;
+    state->depth += (uint64_t)element->atoms + is_counted(state, element);
     if (state->depth + state->unseen > state->traits.speculation)
         commit(state, state->depth + state->unseen - state->traits.speculation, out);
     if (!state->depth && !state->unseen && state->pending.count - state->oldest > MOST_PENDING)
@@ -118,23 +138,18 @@ static bool hold(struct cst_speculation *state, struct cst_element element, cst_
 }
 
 /* Returns false if the trace makes no sense. */
-static bool resolve(struct cst_speculation *state, struct cst_element element, cst_elements *out)
+static bool resolve(struct cst_speculation *state, const struct cst_element *element,
+                    cst_elements *out)
 {
-    for (; element.atoms; element.atoms--, element.taken >>= 1)
-        if (!hold(state, (struct cst_element){ CST_ELEMENT_ATOMS, 1, 0, { element.taken & 1 }, 0 },
-                  out))
-            return false;
-    switch (element.kind) {
-    case CST_ELEMENT_ATOMS:
-        return true;
+    switch (element->kind) {
     case CST_ELEMENT_COMMIT:
-        return commit(state, element.value, out);
+        return hold(state, element, CST_ELEMENT_ATOMS, out) && commit(state, element->value, out);
     case CST_ELEMENT_CANCEL:
-        return cancel(state, element.value);
+        return hold(state, element, CST_ELEMENT_ATOMS, out) && cancel(state, element->value);
     case CST_ELEMENT_MISPREDICT:
-        return mispredict(state);
+        return hold(state, element, CST_ELEMENT_ATOMS, out) && mispredict(state);
     default:
-        return hold(state, element, out);
+        return hold(state, element, element->kind, out);
     }
 }
 
@@ -158,7 +173,7 @@ void cst_resolve_speculation(struct cst_speculation *state, const struct cst_ele
         }
         if (!state->synced && outlives_cancel(element) && !element->atoms) {
             CST_APPEND(*out, *element);
-        } else if (state->synced && !resolve(state, *element, out)) {
+        } else if (state->synced && !resolve(state, element, out)) {
             discard(state, out);
             state->synced = false;
             CST_APPEND(*out, (struct cst_element){ .kind = CST_ELEMENT_LOST,

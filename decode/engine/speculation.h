@@ -8,7 +8,7 @@
 /* Zero it, then set `traits`. Release it with free(pending.at). */
 struct cst_speculation {
     struct cst_traits traits;
-    cst_elements pending; /* from `oldest` on; each atom is an element of its own */
+    cst_elements pending; /* from `oldest` on */
     size_t oldest;
     uint64_t depth;  /* pending elements that a commit counts */
     uint64_t unseen; /* older ones still, from before the first sync point */

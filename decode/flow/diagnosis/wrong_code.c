@@ -78,10 +78,17 @@ static void report_patched(const struct cst_case *c, const cst_holes *patched, b
 static bool suggest_addresses(const struct cst_case *c)
 {
     CST_LIST(const struct cst_image *) suspects = { 0 };
-    bool unmapped = false;
+    uint64_t homeless = 0;
 
-    CST_EACH (entry, c->tally->holes)
-        unmapped |= entry->value && !((const struct cst_hole *)entry->value)->image;
+    CST_EACH (entry, c->tally->holes) {
+        const struct cst_hole *hole = entry->value;
+
+        homeless += hole && !hole->image ? hole->branches : 0;
+    }
+
+    /* The search takes trial decodes, which a few stray branches do not repay. */
+    bool unmapped = homeless > c->tally->total.ranges / 1000;
+
     CST_EACH (image, c->rec->images) {
         struct cst_verdict verdict = cst_engine_verdict(c->engine, *image);
         bool doubtful = verdict.contradicted || (unmapped && !verdict.blocks);
