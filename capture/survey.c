@@ -7,21 +7,6 @@
 #include "capture/guard.h"
 #include "capture/rig.h"
 
-void cst_print_line(const char *format, ...)
-{
-    char line[4096];
-    va_list args;
-
-    va_start(args, format);
-    vsnprintf(line, sizeof line, format, args);
-    va_end(args);
-
-    char *safe = cst_printable(line);
-
-    puts(safe);
-    free(safe);
-}
-
 static void print_device(const struct cst_device *device)
 {
     char *details = NULL, address[24] = "-";

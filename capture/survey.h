@@ -13,7 +13,4 @@ int cst_print_plan(const struct cst_topology *topology, struct cst_request *requ
 /* Tests the board end to end, and says what to fix. Returns whether it is fit for a capture. */
 bool cst_check_board(const struct cst_request *request);
 
-/* A line on stdout, with control characters made harmless. */
-void cst_print_line(const char *format, ...) CST_PRINTF(1);
-
 #endif

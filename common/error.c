@@ -51,17 +51,33 @@ int cst_wrap(struct cst_error *err, const char *format, ...)
     return -1;
 }
 
-void cst_say(const char *format, ...)
+/* The caller frees the result. */
+static char *safe_line(const char *format, va_list args)
 {
     char line[4096];
+
+    vsnprintf(line, sizeof line, format, args);
+    return cst_printable(line);
+}
+
+void cst_say(const char *format, ...)
+{
     va_list args;
 
     va_start(args, format);
-    vsnprintf(line, sizeof line, format, args);
+    char *line = safe_line(format, args);
     va_end(args);
+    fprintf(stderr, "%s: %s\n", program_invocation_short_name, line);
+    free(line);
+}
 
-    char *safe = cst_printable(line);
+void cst_print_line(const char *format, ...)
+{
+    va_list args;
 
-    fprintf(stderr, "%s: %s\n", program_invocation_short_name, safe);
-    free(safe);
+    va_start(args, format);
+    char *line = safe_line(format, args);
+    va_end(args);
+    puts(line);
+    free(line);
 }

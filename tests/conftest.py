@@ -2,6 +2,7 @@
 import pytest
 
 from support import cmocka
+from support.perf_data import Spin
 from support.programs import ROOT
 
 
@@ -12,6 +13,22 @@ def corpus():
     if not folder.is_dir():
         pytest.skip("the corpus of public captures is not at ../shared/corpus")
     return folder
+
+
+@pytest.fixture(scope="module")
+def symfs(tmp_path_factory):
+    return tmp_path_factory.mktemp("symfs")
+
+
+@pytest.fixture(scope="module")
+def spin(symfs):
+    return Spin(symfs / "spin", 3)
+
+
+@pytest.fixture(scope="module")
+def other(symfs):
+    """Other code at the same address."""
+    return Spin(symfs / "other", 5)
 
 
 def pytest_collect_file(file_path, parent):

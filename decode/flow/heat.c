@@ -9,7 +9,6 @@ struct runs {
 
 struct image {
     CST_LIST(struct cst_spot) spots;
-    uint64_t total;
 };
 
 struct cst_heat {
@@ -190,7 +189,6 @@ static void spread(struct cst_heat *heat, const struct placed *placed)
             spot->conditional |= block->conditional;
         }
     }
-    image->total += (outcomes[0] + outcomes[1]) * block->count;
 }
 
 struct edge {
@@ -289,9 +287,4 @@ static const struct image *image_of(struct cst_heat *heat, const struct cst_imag
 struct cst_spots cst_heat_spots(struct cst_heat *heat, const struct cst_image *image)
 {
     return spots_of(image_of(heat, image));
-}
-
-uint64_t cst_heat_total(struct cst_heat *heat, const struct cst_image *image)
-{
-    return image_of(heat, image)->total;
 }

@@ -50,9 +50,8 @@ void cst_heat_close(struct cst_heat *heat);
 void cst_heat_count(struct cst_heat *heat, const struct cst_batch *batch);
 void cst_heat_add(struct cst_heat *heat, const struct cst_batch *batch);
 
-/* After the last batch: the instructions that ran in an image, and their sum. */
+/* After the last batch: the instructions that ran in an image. */
 struct cst_spots cst_heat_spots(struct cst_heat *heat, const struct cst_image *image);
-uint64_t cst_heat_total(struct cst_heat *heat, const struct cst_image *image);
 
 /* NULL if the instruction never ran. */
 const struct cst_spot *cst_spot_at(struct cst_spots spots, uint64_t link_address);

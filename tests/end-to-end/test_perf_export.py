@@ -18,21 +18,6 @@ FIELDS = ("-F", "cpu,event,ip,sym,symoff")
 
 
 @pytest.fixture(scope="module")
-def symfs(tmp_path_factory):
-    return tmp_path_factory.mktemp("symfs")
-
-
-@pytest.fixture(scope="module")
-def spin(symfs):
-    return Spin(symfs / "spin", 3)
-
-
-@pytest.fixture(scope="module")
-def other(symfs):
-    return Spin(symfs / "other", 5)
-
-
-@pytest.fixture(scope="module")
 def kernel(symfs):
     return Spin(symfs / "kernel", 4, KERNEL)
 

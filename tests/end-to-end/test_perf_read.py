@@ -9,22 +9,6 @@ from support.perf_data import (CONTEXT_ID, IDENTIFIER, KERNEL, OVERWRITE, RAW, S
 from support.programs import decode, decode_json, events
 
 
-@pytest.fixture(scope="module")
-def symfs(tmp_path_factory):
-    return tmp_path_factory.mktemp("symfs")
-
-
-@pytest.fixture(scope="module")
-def spin(symfs):
-    return Spin(symfs / "spin", 3)
-
-
-@pytest.fixture(scope="module")
-def other(symfs):
-    """Other code at the same address."""
-    return Spin(symfs / "other", 5)
-
-
 @pytest.fixture
 def info(tmp_path, symfs):
     def read(content, *options, status=0):
