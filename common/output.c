@@ -153,7 +153,7 @@ void cst_put_json_string(struct cst_output *out, const char *text)
 
 char *cst_write_hex(char *at, uint64_t value)
 {
-    char *end = at + (67 - __builtin_clzll(value | 1)) / 4;
+    char *end = at + cst_hex_digits(value);
 
     for (char *digit = end; digit > at; value >>= 4)
         *--digit = "0123456789abcdef"[value & 15];

@@ -65,6 +65,11 @@ void cst_put_json_string(struct cst_output *out, const char *text);
 char *cst_write_hex(char *at, uint64_t value);
 char *cst_write_decimal(char *at, uint64_t value);
 
+static inline unsigned cst_hex_digits(uint64_t value)
+{
+    return (unsigned)(67 - __builtin_clzll(value | 1)) / 4;
+}
+
 static inline void cst_put_hex(struct cst_output *out, uint64_t value)
 {
     out->at = cst_write_hex(cst_output_room(out, 20), value);

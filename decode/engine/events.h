@@ -6,7 +6,7 @@
 #include "snapshot/recording.h"
 
 enum cst_event_type {
-    CST_EVENT_RANGE,     /* `block` ran. `code` is 0 if its last instruction was not taken */
+    CST_EVENT_RANGE,     /* `block` ran, in `load`. `code` is 1, or 0 if its end was not taken */
     CST_EVENT_CONTEXT,   /* the batch's context begins here; always first in its batch */
     CST_EVENT_EXCEPTION, /* `number`, with `code` CST_EXCEPTION_ flags, returns to `address` */
     CST_EVENT_EXCEPTION_RETURN, /* only where the protocol marks one; ETE does not */
@@ -84,9 +84,23 @@ struct cst_event {
         uint64_t address;
         uint64_t value;
     };
-    const struct cst_mapping *mapping; /* for gaps and exceptions: the one at `address`, or NULL */
-    uint64_t offset;                   /* for gaps */
+    union {
+        const struct cst_load *load;
+        const struct cst_mapping *mapping; /* for gaps and exceptions: at `address`, or NULL */
+    };
+    uint64_t offset; /* for gaps */
 };
+
+/* The addresses at which a range ran. Its end is exclusive. */
+static inline uint64_t cst_start_of(const struct cst_event *range)
+{
+    return range->block->start + range->load->slide;
+}
+
+static inline uint64_t cst_end_of(const struct cst_event *range)
+{
+    return range->block->end + range->load->slide;
+}
 
 enum cst_security {
     CST_NONSECURE,

@@ -53,7 +53,7 @@ static void follow_slowly(struct cst_follower *f, const struct cst_element *elem
             break;
         }
         cst_post_range(f, block, taken);
-        cst_note_call(&f->returns, block, taken);
+        cst_note_call(&f->returns, block, f->load, taken);
         f->last = block;
         f->last_taken = taken;
         f->block = block->next[taken];
@@ -65,22 +65,22 @@ static void follow_slowly(struct cst_follower *f, const struct cst_element *elem
 }
 
 /* The target of a return that the trace unit predicted, if it is in the cache. */
-static inline struct cst_block *pop_quickly(struct cst_follower *f, const struct cst_block *last)
+static inline const struct cst_site *pop_quickly(struct cst_follower *f,
+                                                 const struct cst_block *last)
 {
     struct cst_return_stack *stack = &f->returns;
 
     if (!last || last->ending != CST_ENDS_RETURN || !stack->depth)
         return NULL;
 
-    const struct cst_block *call = stack->calls[stack->top % CST_RETURN_STACK_SIZE];
-    const struct cst_site *site =
-        cst_cached_site(f->sites, f->keys[call->isa == CST_T32], call->end);
+    uint64_t entry = stack->addresses[stack->top % CST_RETURN_STACK_SIZE];
+    const struct cst_site *site = cst_cached_site(f->sites, f->keys[entry & 1], entry & ~1ULL);
 
     if (!site || !site->block)
         return NULL;
     stack->top--;
     stack->depth--;
-    return site->block;
+    return site;
 }
 
 /*
@@ -94,19 +94,27 @@ follow_quickly(struct cst_follower *f, const struct cst_element *element,
 {
     struct cst_event *const events = f->box.events.at, *event = events + f->box.events.count;
     struct cst_block *block = f->block, *last = f->last;
+    const struct cst_load *load = f->load;
     uint32_t bits = 0, taken = f->last_taken;
     unsigned left = 0;
 
     for (; element < stop && event < events + full_at; element++) {
         for (left = element->atoms, bits = element->taken; left; left--, bits >>= 1) {
-            if (!block && !(return_stack && taken && (block = pop_quickly(f, last))))
-                goto slow;
+            if (!block) {
+                const struct cst_site *site = return_stack && taken ? pop_quickly(f, last) : NULL;
+
+                if (!site)
+                    goto slow;
+                block = site->block;
+                load = site->load;
+            }
             taken = bits & 1;
             event->type = CST_EVENT_RANGE;
             event->code = (uint8_t)taken;
+            event->load = load;
             event++->block = last = block;
             if (return_stack)
-                cst_note_call(&f->returns, block, taken);
+                cst_note_call(&f->returns, block, load, taken);
             block = block->next[taken];
         }
         if (element->kind == CST_ELEMENT_ADDRESS) {
@@ -121,7 +129,8 @@ follow_quickly(struct cst_follower *f, const struct cst_element *element,
                     goto slow;
                 f->sites->judge.images[site->image].stretches++;
                 block = site->block;
-            } else if (block->start != element->value) {
+                load = site->load;
+            } else if (block->start + load->slide != element->value) {
                 goto slow;
             }
             f->box.certain = (size_t)(event - events);
@@ -145,6 +154,7 @@ leave:
     f->box.events.count = (size_t)(event - events);
     f->block = block;
     f->last = last;
+    f->load = load;
     f->last_taken = taken;
     return element;
 }
@@ -167,13 +177,15 @@ static const struct cst_element *follow_ranges(struct cst_follower *f,
         bool taken = range->detail & CST_RANGE_TAKEN;
 
         if (range->kind != CST_ELEMENT_RANGE || !site || !site->block ||
-            (!taken && cst_must_branch(site->block)) || cst_is_unexpected(f, site->block->start))
+            (!taken && cst_must_branch(site->block)) ||
+            cst_is_unexpected(f, (uint32_t)range->value))
             break;
         if (given) {
             cst_confirm(f);
             f->sites->judge.images[site->image].stretches++;
             f->tracing = true;
         }
+        f->load = site->load;
         cst_post_range(f, site->block, taken);
         cst_post_cycles(f, range->number);
         cst_expect_after(f, site->block, taken);

@@ -19,7 +19,7 @@ enum {
 };
 
 struct cst_return_stack {
-    const struct cst_block *calls[CST_RETURN_STACK_SIZE];
+    uint64_t addresses[CST_RETURN_STACK_SIZE]; /* with the Thumb bit */
     unsigned top, depth;
     bool whole; /* it has missed no call that the trace unit's own stack holds */
 };
@@ -33,6 +33,7 @@ struct cst_follower {
     /* With `block` set, that runs next. Else with `last` set, its outcome is still to be applied.
      */
     struct cst_block *block, *last;
+    const struct cst_load *load; /* of both */
     bool last_taken;
     enum cst_position position;
     uint64_t address; /* with neither, and the position known */

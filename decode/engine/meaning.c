@@ -56,8 +56,10 @@ static void follow_address(struct cst_follower *f, const struct cst_element *add
         const struct cst_site *site = cst_cached_site(f->sites, f->keys[f->thumb], f->address);
 
         f->block = site ? site->block : NULL;
-        if (f->block)
+        if (f->block) {
+            f->load = site->load;
             f->sites->judge.images[site->image].stretches++;
+        }
     }
 }
 
@@ -83,9 +85,8 @@ static void follow_exception(struct cst_follower *f, const struct cst_element *e
         event.code = CST_EXCEPTION_HAS_ADDRESS;
         event.address = exception->value;
         if (f->keys[f->thumb])
-            event.mapping =
-                cst_site_at(f->sites, &f->who, &f->ahead, f->keys[f->thumb], event.address)
-                    ->mapping;
+            event.mapping = cst_mapping_at(
+                cst_site_at(f->sites, &f->who, &f->ahead, f->keys[f->thumb], event.address));
     }
     cst_stand(f);
     cst_lose_position(f, false);

@@ -44,13 +44,13 @@ void cst_outbox_head(struct cst_outbox *box, const struct cst_context *context, 
     CST_APPEND(box->headings, (struct cst_heading){ box->events.count, order, *context });
 }
 
-static struct cst_event gap_for(const struct cst_block *block, enum cst_gap reason, uint64_t offset)
+static struct cst_event gap_for(const struct cst_event *range, enum cst_gap reason, uint64_t offset)
 {
     return (struct cst_event){ .type = CST_EVENT_GAP,
                                .code = (uint8_t)reason,
                                .channel = CST_GAP_HAS_ADDRESS,
-                               .address = block->start,
-                               .mapping = block->mapping,
+                               .address = cst_start_of(range),
+                               .mapping = range->load->mapping,
                                .offset = offset };
 }
 
@@ -72,7 +72,7 @@ size_t cst_outbox_retract(struct cst_outbox *box, enum cst_gap reason, uint64_t 
         }
         if (gap == SIZE_MAX) {
             gap = kept++;
-            events[gap] = gap_for(events[i].block, reason, offset);
+            events[gap] = gap_for(&events[i], reason, offset);
         }
         events[gap].number++;
     }
@@ -86,7 +86,7 @@ void cst_outbox_scrub(struct cst_outbox *box, const struct cst_image *image, uin
 
     for (size_t i = box->delivered; i < box->events.count; i++) {
         if (events[i].type == CST_EVENT_RANGE && events[i].block->mapping->image == image) {
-            events[i] = gap_for(events[i].block, CST_GAP_WRONG_CODE, offset);
+            events[i] = gap_for(&events[i], CST_GAP_WRONG_CODE, offset);
             events[i].number = 1;
         }
     }

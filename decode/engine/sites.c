@@ -90,6 +90,9 @@ const struct cst_site *cst_site_at(struct cst_sites *sites, struct cst_attributi
     else
         site.reason = CST_GAP_NO_CODE;
 
+    if (site.block)
+        site.load = &found.code->load;
+
     struct cst_site *slot = cst_site_slot(sites, key, address);
 
     if (found.ambiguous || found.valid.from || found.valid.until != CST_FOREVER) {

@@ -14,7 +14,10 @@ struct cst_site {
         uint32_t reason; /* without: enum cst_gap */
     };
     struct cst_block *block;
-    const struct cst_mapping *mapping;
+    union {
+        const struct cst_load *load;       /* with a block */
+        const struct cst_mapping *mapping; /* without */
+    };
 };
 
 enum {
@@ -62,6 +65,11 @@ static inline const struct cst_site *cst_cached_site(struct cst_sites *sites, ui
 /* Valid until the next call. */
 const struct cst_site *cst_site_at(struct cst_sites *sites, struct cst_attribution *who,
                                    const struct cst_ahead *ahead, uint32_t key, uint64_t address);
+
+static inline const struct cst_mapping *cst_mapping_at(const struct cst_site *site)
+{
+    return site->block ? site->load->mapping : site->mapping;
+}
 
 /* As cst_block_at, and it tells the judge. */
 struct cst_block *cst_sites_block(struct cst_sites *sites, const struct cst_code *code,

@@ -78,7 +78,13 @@ static struct cst_block *enter(struct cst_follower *f)
     }
     f->sites->judge.images[site->image].stretches += f->box.events.count == f->box.certain;
     f->block = site->block;
+    f->load = site->load;
     return f->block;
+}
+
+static void move_past(struct cst_follower *f, const struct cst_block *block)
+{
+    move_to(f, block->end + f->load->slide, block->isa == CST_T32);
 }
 
 /* A block with no waypoint at its end has not used its atom up: walk on to the one that does. */
@@ -88,14 +94,14 @@ static struct cst_block *reach_waypoint(struct cst_follower *f, struct cst_block
         f->box.events.at[f->box.events.count - 1].code = true;
         if (refuted(f, cst_block_is_blank(block)))
             return NULL;
-        move_to(f, block->end, block->isa == CST_T32);
+        move_past(f, block);
         block = enter(f);
         if (!block) {
             lose_branches(f, 1);
             return NULL;
         }
         cst_post_range(f, block, taken);
-        cst_note_call(&f->returns, block, taken);
+        cst_note_call(&f->returns, block, f->load, taken);
     }
     return block;
 }
@@ -113,21 +119,23 @@ void cst_settle(struct cst_follower *f)
     if (taken && block->ending >= CST_ENDS_INDIRECT_JUMP) {
         cst_lose_position(f, false);
         f->position = CST_POSITION_AWAITING;
-        f->address = block->end;
+        f->address = block->end + f->load->slide;
         f->awaiting_call = block->ending == CST_ENDS_INDIRECT_CALL;
         return;
     }
     if (taken && block->ending != CST_ENDS_BARRIER)
-        move_to(f, block->target, block->target_isa == CST_T32);
+        move_to(f, cst_target_in(f->load, block), block->target_isa == CST_T32);
     else
-        move_to(f, block->end, block->isa == CST_T32);
+        move_past(f, block);
 
     /* Inside one piece of code the successor is the same for everyone, and is linked for good. */
-    if (f->address >= block->code->start && f->address < block->code->end &&
+    uint64_t next = f->address - f->load->slide;
+
+    if (next >= block->code->start && next < block->code->end &&
         (taken || !cst_must_branch(block))) {
         f->block = block->next[taken]
                        ? block->next[taken]
-                       : cst_sites_block(f->sites, block->code, f->keys[f->thumb], f->address);
+                       : cst_sites_block(f->sites, block->code, f->keys[f->thumb], next);
         block->next[taken] = f->block;
     }
 }
@@ -136,7 +144,7 @@ void cst_stand(struct cst_follower *f)
 {
     cst_settle(f);
     if (f->block)
-        move_to(f, f->block->start, f->block->isa == CST_T32);
+        move_to(f, f->block->start + f->load->slide, f->block->isa == CST_T32);
 }
 
 /* Something ran after an indirect branch, and no address came: the return stack must have it. */
@@ -153,11 +161,10 @@ static void find_target(struct cst_follower *f)
     }
 
     /* The trace unit pops before it pushes, so a call's own entry is not its target. */
-    const struct cst_block **entry =
-        &stack->calls[(stack->top - f->awaiting_call) % CST_RETURN_STACK_SIZE];
+    uint64_t *entry = &stack->addresses[(stack->top - f->awaiting_call) % CST_RETURN_STACK_SIZE];
 
-    move_to(f, (*entry)->end, (*entry)->isa == CST_T32);
-    *entry = stack->calls[stack->top-- % CST_RETURN_STACK_SIZE];
+    move_to(f, *entry & ~1ULL, *entry & 1);
+    *entry = stack->addresses[stack->top-- % CST_RETURN_STACK_SIZE];
     stack->depth--;
 }
 
@@ -181,17 +188,19 @@ struct cst_block *cst_resume(struct cst_follower *f)
 }
 
 /*
- * Runs straight from the known position to `end`, which lies after it. Returns the last block, or
- * NULL after a gap. Branches on the way were not taken, if `passes_branches` allows any.
+ * Runs straight from the known position to `address`, which lies after it. Returns the last block,
+ * or NULL after a gap. Branches on the way were not taken, if `passes_branches` allows any.
  */
-static struct cst_block *walk_to(struct cst_follower *f, uint64_t end, bool taken,
+static struct cst_block *walk_to(struct cst_follower *f, uint64_t address, bool taken,
                                  bool passes_branches)
 {
     for (struct cst_block *block; (block = enter(f));) {
-        struct cst_block *part =
-            block->end > end ? cst_block_front(f->sites->program, block, end) : block;
+        uint64_t end = address - f->load->slide;
+        struct cst_block *part = block->end + f->load->slide > address
+                                     ? cst_block_front(f->sites->program, block, end)
+                                     : block;
 
-        if (!part) { /* `end` is inside an instruction */
+        if (!part) { /* `address` is inside an instruction */
             cst_post_range(f, block, true);
             cst_contradict(f);
             break;
@@ -203,7 +212,7 @@ static struct cst_block *walk_to(struct cst_follower *f, uint64_t end, bool take
             return part;
         if (refuted(f, passes_branches ? cst_must_branch(part) : part->ending != CST_ENDS_PLAIN))
             break;
-        move_to(f, part->end, part->isa == CST_T32);
+        move_past(f, part);
     }
     return NULL;
 }
@@ -216,7 +225,7 @@ void cst_walk_to_exception(struct cst_follower *f, uint64_t return_address)
     if (!find_position(f) && f->position != CST_POSITION_STALE)
         return;
 
-    uint64_t address = f->block ? f->block->start : f->address;
+    uint64_t address = f->block ? f->block->start + f->load->slide : f->address;
 
     if (return_address > address) {
         const struct cst_block *block = walk_to(f, return_address, true, false);
@@ -230,7 +239,7 @@ void cst_walk_to_exception(struct cst_follower *f, uint64_t return_address)
 /* The last instruction of `block` was taken or not, as if an atom had said so. */
 static void conclude(struct cst_follower *f, struct cst_block *block, bool taken)
 {
-    cst_note_call(&f->returns, block, taken);
+    cst_note_call(&f->returns, block, f->load, taken);
     f->block = NULL;
     f->last = block;
     f->last_taken = taken;
@@ -282,12 +291,13 @@ static uint64_t end_of_straight_run(struct cst_follower *f, uint32_t count, uint
             break;
         if (count <= block->count) {
             block = cst_program_slice(f->sites->program, block, 0, count);
-            return block->end == led_to || block->ending > CST_ENDS_BARRIER ? block->end : 0;
+            address += block->end - block->start;
+            return address == led_to || block->ending > CST_ENDS_BARRIER ? address : 0;
         }
         if (block->ending > CST_ENDS_BARRIER)
             break;
         count -= block->count;
-        address = block->end;
+        address += block->end - block->start;
     }
     return 0;
 }
@@ -328,9 +338,9 @@ void cst_walk_range(struct cst_follower *f, const struct cst_element *range)
     const struct cst_site *site = cst_cached_site(f->sites, f->keys[thumb], start);
 
     /* A range of one block is cached under its address and size together, for the fast path. */
-    if (block && block->start == start && site)
+    if (block && block->start + f->load->slide == start && site)
         *cst_site_slot(f->sites, site->key, range->value) =
-            (struct cst_site){ range->value, site->key, { site->image }, block, site->mapping };
+            (struct cst_site){ range->value, site->key, { site->image }, block, { f->load } };
     cst_lose_position(f, false);
     if (block && !refuted(f, !taken && cst_must_branch(block)))
         cst_expect_after(f, block, taken);

@@ -18,6 +18,7 @@ static inline void cst_post_range(struct cst_follower *f, const struct cst_block
     event->type = CST_EVENT_RANGE;
     event->code = taken;
     event->block = block;
+    event->load = f->load;
 }
 
 static inline void cst_post_cycles(struct cst_follower *f, uint64_t cycles)
@@ -50,7 +51,7 @@ static inline void cst_expect_after(struct cst_follower *f, const struct cst_blo
 
     f->position = branched && block->ending >= CST_ENDS_INDIRECT_JUMP ? CST_POSITION_AWAITING
                                                                       : CST_POSITION_KNOWN;
-    f->address = branched ? block->target : block->end;
+    f->address = branched ? cst_target_in(f->load, block) : block->end + f->load->slide;
 }
 
 static inline bool cst_is_unexpected(const struct cst_follower *f, uint64_t address)
@@ -60,11 +61,12 @@ static inline bool cst_is_unexpected(const struct cst_follower *f, uint64_t addr
 
 /* Pushes `block` if it made a call. The slot above the top is spare, so this needs no branch. */
 static inline void cst_note_call(struct cst_return_stack *stack, const struct cst_block *block,
-                                 uint32_t taken)
+                                 const struct cst_load *load, uint32_t taken)
 {
     uint32_t called = taken & (1U << CST_ENDS_CALL | 1U << CST_ENDS_INDIRECT_CALL) >> block->ending;
 
-    stack->calls[(stack->top + 1) % CST_RETURN_STACK_SIZE] = block;
+    stack->addresses[(stack->top + 1) % CST_RETURN_STACK_SIZE] =
+        block->end + load->slide + (block->isa == CST_T32);
     stack->top += called;
     stack->depth = CST_MIN(stack->depth + called, CST_RETURN_STACK_SIZE - 1U);
 }

@@ -113,15 +113,16 @@ static bool holds(const struct cst_space *space, const struct cst_mapping *mappi
 }
 
 /* For trace that gives no level: 0 for user code, 1 for the kernel's, or -1. */
-static int level_of_code(const struct cst_filter *filter, const struct cst_block *block)
+static int level_of_code(const struct cst_filter *filter, const struct cst_event *range)
 {
+    const struct cst_mapping *mapping = range->load->mapping;
     const struct cst_thread *thread = filter->rest.context.thread;
 
-    if (block->start >> 63 || holds(filter->scene->tracks.rec->kernel, block->mapping))
+    if (cst_start_of(range) >> 63 || holds(filter->scene->tracks.rec->kernel, mapping))
         return 1;
     for (const struct cst_space *space = thread ? thread->space : NULL; space;
          space = space->parent)
-        if (holds(space, block->mapping))
+        if (holds(space, mapping))
             return 0;
     return -1;
 }
@@ -152,7 +153,7 @@ static enum verdict judge_gap(struct cst_filter *filter, const struct cst_event 
 }
 
 /* Returns the verdict, or -1. */
-static int judge_block(struct cst_filter *filter, const struct cst_block *block,
+static int judge_range(struct cst_filter *filter, const struct cst_event *range,
                        struct cst_error *err)
 {
     const struct cst_selection *selection = filter->scene->selection;
@@ -160,13 +161,13 @@ static int judge_block(struct cst_filter *filter, const struct cst_block *block,
 
     if (filter->functions.count &&
         !cst_name_set_has(&filter->functions,
-                          cst_place_of(&filter->scene->routines, block)->function))
+                          cst_place_of(&filter->scene->routines, range->block)->function))
         return LEFT;
-    filter->home = block->mapping->image;
+    filter->home = range->block->mapping->image;
     if (!selects_level(selection))
         return TAKEN;
     if (level < 0)
-        level = level_of_code(filter, block);
+        level = level_of_code(filter, range);
     if (level >= 0)
         return level == selection->kernel;
     return cst_fail(err,
@@ -175,7 +176,7 @@ static int judge_block(struct cst_filter *filter, const struct cst_block *block,
                     "--function or --within",
                     selection->user ? "user" : "kernel",
                     cst_protocol_name(filter->rest.source->protocol), filter->rest.source->name,
-                    block->start);
+                    cst_start_of(range));
 }
 
 static int judge(struct cst_filter *filter, struct cst_event event, bool batch_taken,
@@ -189,7 +190,7 @@ static int judge(struct cst_filter *filter, struct cst_event event, bool batch_t
     if (!batch_taken || event.type == CST_EVENT_CONTEXT)
         verdict = LEFT;
     else if (event.type == CST_EVENT_RANGE)
-        verdict = inside ? judge_block(filter, event.block, err) : LEFT;
+        verdict = inside ? judge_range(filter, &event, err) : LEFT;
     else if (event.type == CST_EVENT_GAP && !cst_tells_of_loss(&event))
         verdict = inside ? (int)judge_gap(filter, &event) : LEFT;
     if (verdict < 0)
@@ -208,7 +209,8 @@ static int judge_each(struct cst_filter *filter, bool batch_taken, struct cst_er
 
     filter->events.count = filter->taken.count = 0;
     for (size_t i = 0; i < filter->rest.count; i++) {
-        struct cst_event event = filter->rest.events[i], front = { .type = CST_EVENT_RANGE };
+        struct cst_event event = filter->rest.events[i],
+                         front = { .type = CST_EVENT_RANGE, .load = event.load };
 
         while (event.type == CST_EVENT_RANGE && cst_place_of(routines, event.block)->splits) {
             front.block = cst_split_block(routines, &event.block);

@@ -2,9 +2,17 @@
 
 #include "common/search.h"
 
+enum {
+    JUMPS_AT_ONCE = 256
+};
+
 struct runs {
-    uint64_t by_outcome[2];    /* not taken, and taken */
-    struct cst_target *latest; /* most indirect branches go where they went before */
+    uint64_t by_outcome[2]; /* not taken, and taken */
+};
+
+/* An indirect branch, and where it went. */
+struct jump {
+    const struct cst_block *from, *to;
 };
 
 struct image {
@@ -16,8 +24,9 @@ struct cst_heat {
     struct cst_symbols *symbols;
     CST_LIST(struct runs) runs;                 /* by block ID */
     CST_LIST(const struct cst_block *) leaving; /* by source: a branch that awaits its target */
-    struct cst_table targets;                   /* by block ID and address */
-    CST_LIST(struct image) images;              /* by index; empty until it is expanded */
+    struct cst_table targets;                   /* by the branch's block, and the target's */
+    struct cst_table strays; /* those that no block ran at: by the branch's block and the place */
+    CST_LIST(struct image) images; /* by index; empty until it is expanded */
 };
 
 struct cst_heat *cst_heat_open(struct cst_program *program, struct cst_symbols *symbols)
@@ -36,30 +45,40 @@ void cst_heat_close(struct cst_heat *heat)
     CST_EACH (image, heat->images)
         free(image->spots.at);
     cst_table_free_all(&heat->targets);
+    cst_table_free_all(&heat->strays);
     free(heat->images.at);
     free(heat->leaving.at);
     free(heat->runs.at);
     free(heat);
 }
 
-static inline void arrive(struct cst_heat *heat, const struct cst_block *from,
-                          const struct cst_mapping *mapping, uint64_t address)
+static void count_jump(struct cst_heat *heat, struct jump jump)
 {
-    struct cst_target **target = &heat->runs.at[from->id].latest;
+    struct cst_target *target = cst_table_get(&heat->targets, jump.from->id, (uintptr_t)jump.to);
 
-    if (!*target || (*target)->address != address) {
-        *target = cst_table_get(&heat->targets, from->id, address);
-        if (!*target) {
-            *target = cst_table_obtain(&heat->targets, from->id, address, sizeof **target);
-            **target = (struct cst_target){ .mapping = mapping, .address = address };
-        }
+    if (!target) {
+        target =
+            cst_table_obtain(&heat->targets, jump.from->id, (uintptr_t)jump.to, sizeof *target);
+        *target = (struct cst_target){ .mapping = jump.to->mapping, .address = jump.to->start };
     }
-    (*target)->count++;
+    target->count++;
 }
 
-/* Returns the branch that still awaits its target after an event that is no range. */
-static const struct cst_block *pass(struct cst_heat *heat, const struct cst_block *leaving,
-                                    const struct cst_event *event)
+static void count_stray(struct cst_heat *heat, const struct cst_block *from,
+                        const struct cst_mapping *mapping, uint64_t address)
+{
+    uint64_t image = mapping ? mapping->image->index + 1 : 0;
+    uint64_t place = mapping ? cst_link_address(heat->symbols, mapping, address) : address;
+    struct cst_target *target =
+        cst_table_obtain(&heat->strays, image << 32 | from->id, place, sizeof *target);
+
+    if (!target->count++)
+        *target = (struct cst_target){ .mapping = mapping, .address = address, .count = 1 };
+}
+
+/* Returns whether the branch still awaits its target after an event that is no range. */
+static bool pass(struct cst_heat *heat, const struct cst_block *leaving,
+                 const struct cst_event *event)
 {
     bool interrupted =
         event->type == CST_EVENT_EXCEPTION && event->code & CST_EXCEPTION_HAS_ADDRESS;
@@ -67,11 +86,9 @@ static const struct cst_block *pass(struct cst_heat *heat, const struct cst_bloc
                          event->channel & CST_GAP_HAS_ADDRESS;
 
     if (interrupted || left_the_code)
-        arrive(heat, leaving, event->mapping, event->address);
+        count_stray(heat, leaving, event->mapping, event->address);
     return event->type == CST_EVENT_TIME || event->type == CST_EVENT_CYCLES ||
-                   event->type == CST_EVENT_MARK
-               ? leaving
-               : NULL;
+           event->type == CST_EVENT_MARK;
 }
 
 static struct runs *runs_of_all_blocks(struct cst_heat *heat)
@@ -86,30 +103,40 @@ void cst_heat_count(struct cst_heat *heat, const struct cst_batch *batch)
 
     for (size_t i = 0; i < batch->count; i++)
         if (batch->events[i].type == CST_EVENT_RANGE)
-            runs[batch->events[i].block->id].by_outcome[batch->events[i].code != 0]++;
+            runs[batch->events[i].block->id].by_outcome[batch->events[i].code]++;
 }
 
+/* Jumps are listed first and counted after, so that no branch here depends on the code's own. */
 void cst_heat_add(struct cst_heat *heat, const struct cst_batch *batch)
 {
-    const struct cst_block **kept = CST_SLOT(heat->leaving, batch->source->index), *leaving = *kept;
+    enum {
+        INDIRECT = 1 << CST_ENDS_INDIRECT_JUMP | 1 << CST_ENDS_INDIRECT_CALL | 1 << CST_ENDS_RETURN
+    };
+    const struct cst_block **kept = CST_SLOT(heat->leaving, batch->source->index), *last = *kept;
+    const struct cst_event *event = batch->events, *end = event + batch->count;
     struct runs *runs = runs_of_all_blocks(heat);
+    struct jump jumps[JUMPS_AT_ONCE];
+    size_t leaving = last != NULL;
 
-    for (const struct cst_event *event = batch->events, *end = event + batch->count; event < end;
-         event++) {
-        if (event->type != CST_EVENT_RANGE) {
-            leaving = leaving ? pass(heat, leaving, event) : NULL;
-            continue;
+    while (event < end) {
+        const struct cst_event *stop = event + CST_MIN(end - event, JUMPS_AT_ONCE);
+        size_t count = 0;
+
+        for (; event < stop; event++) {
+            if (event->type != CST_EVENT_RANGE) {
+                leaving = leaving && pass(heat, last, event);
+                continue;
+            }
+            jumps[count] = (struct jump){ last, event->block };
+            count += leaving;
+            last = event->block;
+            runs[last->id].by_outcome[event->code]++;
+            leaving = (unsigned)INDIRECT >> last->ending & event->code;
         }
-
-        const struct cst_block *block = event->block;
-        bool indirect = block->ending >= CST_ENDS_INDIRECT_JUMP && block->ending <= CST_ENDS_RETURN;
-
-        runs[block->id].by_outcome[event->code != 0]++;
-        if (leaving)
-            arrive(heat, leaving, block->mapping, block->start);
-        leaving = indirect && event->code ? block : NULL;
+        for (size_t i = 0; i < count; i++)
+            count_jump(heat, jumps[i]);
     }
-    *kept = leaving;
+    *kept = leaving ? last : NULL;
 }
 
 /* ---- From blocks to instructions ---- */
@@ -233,14 +260,16 @@ static struct edge edge_of(struct cst_heat *heat, uint32_t block_id, struct cst_
     };
 }
 
-/* One branch may end several blocks, in several processes: equal targets are summed. */
+/* One branch may end several blocks, and one address start several: equal targets are summed. */
 static void attach_targets(struct cst_heat *heat)
 {
     CST_LIST(struct edge) edges = { 0 };
+    const struct cst_table *tables[] = { &heat->targets, &heat->strays };
 
-    CST_EACH (entry, heat->targets)
-        if (entry->value)
-            CST_APPEND(edges, edge_of(heat, (uint32_t)entry->a, entry->value));
+    for (size_t i = 0; i < CST_LENGTH(tables); i++)
+        CST_EACH (entry, *tables[i])
+            if (entry->value)
+                CST_APPEND(edges, edge_of(heat, (uint32_t)entry->a, entry->value));
     CST_SORT(edges, by_ends);
     for (size_t i = 1; i < edges.count; i++)
         if (!by_ends(&edges.at[i - 1], &edges.at[i])) {

@@ -57,7 +57,7 @@ static void watch_faults(struct scout *scout, const struct cst_batch *batch,
     bool is_exception = event->type == CST_EVENT_EXCEPTION;
 
     if (event->type == CST_EVENT_RANGE)
-        close_faults(suspect, level, event->block->start);
+        close_faults(suspect, level, cst_start_of(event));
     else if (is_exception ? event->code & CST_EXCEPTION_HAS_ADDRESS
                           : event->type == CST_EVENT_GAP && event->channel & CST_GAP_HAS_ADDRESS)
         close_faults(suspect, level, event->address);
@@ -289,6 +289,7 @@ static void cut_block(struct cst_last *last, struct cst_quota *quota, struct cst
     last->halves[0] = (struct cst_event){
         .type = CST_EVENT_RANGE,
         .block = cst_cut_block(last->scene->program, &last->halves[1].block, (unsigned)quota->skip),
+        .load = last->halves[1].load,
     };
     last->has_half = true;
     piece->batch.events = last->halves;

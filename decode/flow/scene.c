@@ -26,7 +26,7 @@ static int judge_launch(const struct cst_batch *batch, const struct cst_thread *
          event++) {
         if (batch->context.level == 0 && cst_runs_code(event))
             return *ran && (!entry || event->type != CST_EVENT_RANGE ||
-                            event->block->start == entry)
+                            cst_start_of(event) == entry)
                        ? 1
                        : -1;
         if (*ran && event->type == CST_EVENT_GAP && event->code == CST_GAP_TRACE_OFF)

@@ -29,10 +29,21 @@ struct cst_cost {
     uint64_t instructions, cycles;
 };
 
+/* A block, where it ran. */
+struct cst_run {
+    const struct cst_block *block; /* NULL if unknown */
+    const struct cst_load *load;
+};
+
+static inline uint64_t cst_address_after(struct cst_run run)
+{
+    return run.block->end + run.load->slide;
+}
+
 struct cst_frame {
     const struct cst_routine *routine;
-    uint64_t return_address;      /* CST_NO_ADDRESS if unknown */
-    const struct cst_block *from; /* the caller's last block; NULL if unknown */
+    uint64_t return_address; /* CST_NO_ADDRESS if unknown */
+    struct cst_run from;     /* the caller's last */
     uint64_t serial;
     struct cst_cost start;   /* the stack's `spent` when it began */
     struct cst_cost callees; /* spent in the frames above it that have ended */
@@ -76,11 +87,11 @@ struct cst_stack {
     struct cst_cost spent;
     uint64_t ticks; /* the last timestamp that it passed. It never goes back */
 
-    const struct cst_block *block; /* the last one that ran; NULL after a loss */
-    uint64_t next;                 /* the address that must follow, or CST_NO_ADDRESS */
+    struct cst_run last; /* unknown after a loss */
+    uint64_t next;       /* the address that must follow, or CST_NO_ADDRESS */
     enum cst_transfer transfer;
     int8_t level;
-    bool untraced;                 /* trace has been off since `block` */
+    bool untraced;                 /* trace has been off since `last` */
     bool new_program;              /* its next user instruction is in a new life */
     bool awaits_time;              /* it has run since its source's last timestamp */
     uint64_t serial;               /* of the newest frame */

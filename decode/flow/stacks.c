@@ -116,7 +116,7 @@ static void arrive(struct cst_stack *stack, struct cst_place *place, uint64_t ad
     cst_stack_arrive(stack, place, address, level);
 }
 
-static inline void depart(struct cst_stack *stack, const struct cst_block *block, bool taken)
+static inline void depart(struct cst_stack *stack, struct cst_run run, bool taken)
 {
     static const uint8_t transfers[] = {
         [CST_ENDS_CALL] = CST_CALLING,
@@ -125,13 +125,15 @@ static inline void depart(struct cst_stack *stack, const struct cst_block *block
         [CST_ENDS_RETURN] = CST_RETURNING,
         [CST_ENDS_EXCEPTION_RETURN] = CST_RESUMING,
     };
+    const struct cst_block *block = run.block;
 
-    stack->block = block;
+    stack->last = run;
     stack->transfer = taken ? transfers[block->ending] : CST_GOING_ON;
     if (!taken || block->ending < CST_ENDS_JUMP)
-        stack->next = block->end;
+        stack->next = cst_address_after(run);
     else
-        stack->next = block->ending < CST_ENDS_INDIRECT_JUMP ? block->target : CST_NO_ADDRESS;
+        stack->next = block->ending < CST_ENDS_INDIRECT_JUMP ? cst_target_in(run.load, block)
+                                                             : CST_NO_ADDRESS;
 }
 
 static inline void account(struct cst_stack *stack, uint64_t instructions, bool selected)
@@ -146,23 +148,25 @@ static inline void account(struct cst_stack *stack, uint64_t instructions, bool 
         stack->spent.instructions += instructions;
 }
 
-static void walk_block(struct cst_stack *stack, const struct cst_block *block, bool taken,
-                       int8_t level, bool selected)
+static void walk_range(struct cst_stack *stack, const struct cst_event *range, int8_t level,
+                       bool selected)
 {
     struct cst_routines *routines = stack->stacks->routines;
+    const struct cst_block *block = range->block;
     struct cst_place *place = cst_place_of(routines, block);
+    uint64_t slide = range->load->slide;
 
     for (; place->splits; place = cst_place_of(routines, block)) {
         const struct cst_block *front = cst_split_block(routines, &block);
 
-        arrive(stack, cst_place_of(routines, front), front->start, level);
+        arrive(stack, cst_place_of(routines, front), front->start + slide, level);
         account(stack, front->count, selected);
-        depart(stack, front, false);
+        depart(stack, (struct cst_run){ front, range->load }, false);
     }
-    if (level != stack->level || !cst_stack_step(stack, place, block->start))
-        arrive(stack, place, block->start, level);
+    if (level != stack->level || !cst_stack_step(stack, place, block->start + slide))
+        arrive(stack, place, block->start + slide, level);
     account(stack, block->count, selected);
-    depart(stack, block, taken);
+    depart(stack, (struct cst_run){ block, range->load }, range->code);
 }
 
 /* The hot path: passes over the blocks that stay inside the top frame. Returns the next event. */
@@ -191,7 +195,7 @@ static const struct cst_event *walk_frame(struct cst_stack *stack, const struct 
         }
     }
     if (last)
-        depart(stack, last->block, last->code);
+        depart(stack, (struct cst_run){ last->block, last->load }, last->code);
     if (selected) {
         stack->spent.instructions += cost.instructions;
         stack->spent.cycles += cost.cycles;
@@ -236,7 +240,7 @@ static void walk_gap(struct cst_stack *stack, const struct cst_batch *batch,
     case CST_GAP_AMBIGUOUS:
         arrive(stack, &nowhere, gap->channel & CST_GAP_HAS_ADDRESS ? gap->address : SOMEWHERE,
                batch->context.level);
-        stack->block = NULL;
+        stack->last.block = NULL;
         stack->next = CST_NO_ADDRESS;
         account(stack, 0, selected);
         break;
@@ -316,7 +320,7 @@ struct cst_stack *cst_stacks_walk(struct cst_stacks *stacks, const struct cst_ba
 
         switch (event->type) {
         case CST_EVENT_RANGE:
-            walk_block(stack, event->block, event->code, batch->context.level, selected);
+            walk_range(stack, event, batch->context.level, selected);
             if (stack->transfer == CST_GOING_ON)
                 next = walk_frame(stack, next, end, selected);
             break;

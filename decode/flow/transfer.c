@@ -75,7 +75,7 @@ void cst_stack_forget(struct cst_stack *stack)
 {
     cst_stack_cut(stack, 0, false);
     stack->interruptions.count = 0;
-    stack->block = NULL;
+    stack->last.block = NULL;
     stack->next = CST_NO_ADDRESS;
     stack->transfer = CST_GOING_ON;
     stack->level = -1;
@@ -131,7 +131,7 @@ static void follow_call(struct cst_stack *stack, struct target to)
     if (cst_call_only_skips(stack, to.address) && function && !function->unnamed &&
         runs(cst_top_of(stack), to))
         return;
-    if (push(stack, to, CST_BY_CALL, stack->block->end)->routine->saves_stack)
+    if (push(stack, to, CST_BY_CALL, cst_address_after(stack->last))->routine->saves_stack)
         note_setjmp(stack);
 }
 
@@ -200,7 +200,7 @@ static void leave_unknown(struct cst_stack *stack, struct target to, bool by_ret
     if (top->return_address == to.address) {
         unwind(stack, chain_base(stack), to);
     } else if (cst_is_entry(to.place)) {
-        push(stack, to, CST_BY_CALL, CST_NO_ADDRESS)->from = NULL;
+        push(stack, to, CST_BY_CALL, CST_NO_ADDRESS)->from.block = NULL;
     } else if (depth_at_setjmp(stack, to)) {
         unwind(stack, depth_at_setjmp(stack, to), to);
     } else if (depth_holding(stack, stack->frames.count, to, SEARCH_LIMIT)) {
@@ -367,7 +367,7 @@ static void follow_silence(struct cst_stack *stack, struct target to)
 
     if (calling && to.address == stack->next)
         follow_call(stack, to);
-    else if (to.address == (calling ? stack->block->end : stack->next))
+    else if (to.address == (calling ? cst_address_after(stack->last) : stack->next))
         settle(stack, to);
     else if (to.address == cst_top_of(stack)->return_address)
         unwind(stack, chain_base(stack), to);

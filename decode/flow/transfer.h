@@ -14,7 +14,7 @@ void cst_stack_arrive(struct cst_stack *stack, struct cst_place *place, uint64_t
 /* Such a call may only be there to read the PC, or to prime the return predictor. */
 static inline bool cst_call_only_skips(const struct cst_stack *stack, uint64_t address)
 {
-    return address - stack->block->end <= sizeof(uint32_t);
+    return address - cst_address_after(stack->last) <= sizeof(uint32_t);
 }
 
 /* A short cut for cst_stack_arrive at an unchanged level: plain calls and returns, or else false.
@@ -31,7 +31,7 @@ static inline bool cst_stack_step(struct cst_stack *stack, const struct cst_plac
 
     if (stack->transfer == CST_CALLING && place->routine && !place->routine->saves_stack &&
         !cst_call_only_skips(stack, address))
-        cst_stack_push(stack, place->routine, CST_BY_CALL, stack->block->end);
+        cst_stack_push(stack, place->routine, CST_BY_CALL, cst_address_after(stack->last));
     else if (stack->transfer == CST_RETURNING && top->origin == CST_BY_CALL &&
              top->return_address == address && top[-1].routine->function == place->function)
         cst_stack_cut(stack, depth - 1, true);

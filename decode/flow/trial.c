@@ -112,8 +112,7 @@ enum mark {
 
 /* One source's calls since the last break in its path. */
 struct path {
-    const struct cst_block *last; /* NULL after a break */
-    bool last_taken;
+    struct cst_event last; /* a range; with no block after a break */
     uint64_t stack[STACK_DEPTH];
     unsigned top, depth;
 };
@@ -149,33 +148,34 @@ static bool is_target(const struct cst_sample *sample, uint64_t address)
 /* The path goes on at `address`. A return that left the known code shows there, too. */
 static void check_return(struct trial *trial, struct path *path, uint64_t address)
 {
-    if (!path->last || path->last->ending != CST_ENDS_RETURN || !path->last_taken || !path->depth)
+    const struct cst_block *last = path->last.block;
+
+    if (!last || last->ending != CST_ENDS_RETURN || !path->last.code || !path->depth)
         return;
     path->depth--;
     if (path->stack[--path->top % STACK_DEPTH] == address)
         return;
-    owner(trial, path->last)->strays += mark(trial, path->last->end, STRAYED_FROM);
+    owner(trial, last)->strays += mark(trial, cst_end_of(&path->last), STRAYED_FROM);
     path->depth = 0;
 }
 
 static void follow_range(struct trial *trial, struct path *path, const struct cst_event *event)
 {
-    const struct cst_block *block = event->block;
+    const struct cst_block *block = event->block, *last = path->last.block;
+    uint64_t start = cst_start_of(event);
 
-    check_return(trial, path, block->start);
+    check_return(trial, path, start);
     /* With the return stack on, a return that the trace gives no address for proves nothing. */
-    if ((!path->last || (path->last->ending >= CST_ENDS_INDIRECT_JUMP && path->last_taken)) &&
-        cst_table_get(&trial->marks, block->start, CALLED_FROM) &&
-        mark(trial, block->start, RETURNED_TO))
-        owner(trial, block)->returns += is_target(trial->sample, block->start);
+    if ((!last || (last->ending >= CST_ENDS_INDIRECT_JUMP && path->last.code)) &&
+        cst_table_get(&trial->marks, start, CALLED_FROM) && mark(trial, start, RETURNED_TO))
+        owner(trial, block)->returns += is_target(trial->sample, start);
     if (event->code &&
         (block->ending == CST_ENDS_CALL || block->ending == CST_ENDS_INDIRECT_CALL)) {
-        mark(trial, block->end, CALLED_FROM);
-        path->stack[path->top++ % STACK_DEPTH] = block->end;
+        mark(trial, cst_end_of(event), CALLED_FROM);
+        path->stack[path->top++ % STACK_DEPTH] = cst_end_of(event);
         path->depth = CST_MIN(path->depth + 1, STACK_DEPTH);
     }
-    path->last = block;
-    path->last_taken = event->code;
+    path->last = *event;
 }
 
 static void follow_calls(void *context, const struct cst_batch *batch)
@@ -192,7 +192,7 @@ static void follow_calls(void *context, const struct cst_batch *batch)
             if (event->type == CST_EVENT_GAP && event->code == CST_GAP_NO_CODE &&
                 event->channel & CST_GAP_HAS_ADDRESS)
                 check_return(trial, path, event->address);
-            path->last = NULL;
+            path->last.block = NULL;
             path->depth = 0;
         }
     }

@@ -25,7 +25,17 @@ enum cst_ending {
     CST_ENDS_EXCEPTION_RETURN,
 };
 
-/* Blocks may overlap: a branch into the middle of one starts another. */
+/* Where a process has some code: `slide` bytes on from the addresses that its blocks give. */
+struct cst_load {
+    const struct cst_mapping *mapping;
+    uint64_t slide; /* whole pages */
+};
+
+/*
+ * Blocks may overlap: a branch into the middle of one starts another. Processes that map the same
+ * file share them, so the addresses are those in `mapping`, which was met first. They serve to
+ * find symbols and lines; add a load's slide to tell where the block ran.
+ */
 struct cst_block {
     struct cst_block *next[2]; /* the follower's own: where an N and an E atom lead */
     uint32_t id;               /* dense, from 0, within one program */
@@ -42,6 +52,12 @@ struct cst_block {
     const struct cst_mapping *mapping;
     const struct cst_code *code; /* the follower's own */
 };
+
+/* Where a direct branch leads. An AArch32 address wraps round. */
+static inline uint64_t cst_target_in(const struct cst_load *load, const struct cst_block *block)
+{
+    return (block->target + load->slide) & (block->isa == CST_A64 ? UINT64_MAX : UINT32_MAX);
+}
 
 /* The size in bytes of the instruction at `bytes`. */
 static inline unsigned cst_instruction_size(enum cst_isa isa, const uint8_t *bytes)

@@ -79,7 +79,7 @@ static struct cst_block empty_block(const struct cst_code *code, uint64_t addres
                                .start = address,
                                .end = address,
                                .bytes = code->bytes + (address - code->start),
-                               .mapping = code->mapping,
+                               .mapping = code->load.mapping,
                                .code = code };
 }
 
@@ -111,23 +111,24 @@ static void grow(struct cst_code *code)
 struct cst_block *cst_block_at(struct cst_program *program, const struct cst_code *code,
                                uint64_t address, enum cst_isa isa, bool waits)
 {
-    struct cst_code *cache = (struct cst_code *)code; /* the program owns it */
+    struct cst_code *first = code->first;
 
-    if (2 * code->block_count >= code->slot_count)
-        grow(cache);
+    address -= code->load.slide;
+    if (2 * first->block_count >= first->slot_count)
+        grow(first);
 
-    struct cst_block **slot = slot_for(code, address, (uint8_t)isa, waits);
+    struct cst_block **slot = slot_for(first, address, (uint8_t)isa, waits);
 
     if (*slot)
         return *slot;
 
-    struct cst_block made = empty_block(code, address, isa);
+    struct cst_block made = empty_block(first, address, isa);
 
     made.waits = waits;
-    scan(&made, code->end, waits);
+    scan(&made, first->end, waits);
     if (made.count) {
         *slot = keep(program, &made);
-        cache->block_count++;
+        first->block_count++;
     }
     return *slot;
 }

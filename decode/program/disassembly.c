@@ -162,11 +162,28 @@ static char *spell(struct cst_disassembler *disassembler, enum cst_isa isa, cons
     return stpcpy(end, direct && *assembly.operands ? " " : "");
 }
 
+/* ADR and ADRP, and loads of literals. Capstone shows AArch32's as offsets from the PC. */
+static bool has_address_operand(uint32_t a64_word)
+{
+    return (a64_word & 0x1f000000) == 0x10000000 || (a64_word & 0x3b000000) == 0x18000000;
+}
+
+bool cst_ends_in_address(enum cst_isa isa, const uint8_t *bytes, const char *text,
+                         uint64_t *address)
+{
+    const char *operand = strrchr(text, ' ');
+
+if (isa != CST_A64 || !has_address_operand(word_of(isa, bytes)) || !operand)
+        return false;
+    *address = strtoull(operand + strspn(operand, " #"), NULL, 0);
+    return true;
+}
+
 /* The bits of an A64 word that its text depends on; 0 if that also depends on the address. */
 static uint32_t telling_bits(uint32_t word, bool direct)
 {
-    if (!direct) /* ADR and ADRP, and loads of literals */
-        return (word & 0x1f000000) == 0x10000000 || (word & 0x3b000000) == 0x18000000 ? 0 : ~0U;
+    if (!direct)
+        return has_address_operand(word) ? 0 : ~0U;
     if ((word & 0x7c000000) == 0x14000000) /* B and BL */
         return 0xfc000000;
     if ((word & 0x7e000000) == 0x36000000) /* TBZ and TBNZ */

@@ -26,6 +26,10 @@ size_t cst_disassemble(struct cst_disassembler *disassembler, const struct cst_m
                        enum cst_isa isa, const uint8_t *bytes, uint64_t address,
                        char text[CST_ASSEMBLY_SIZE]);
 
+/* Whether `text`, from cst_disassemble, ends in the hex digits of an address that moves with it. */
+bool cst_ends_in_address(enum cst_isa isa, const uint8_t *bytes, const char *text,
+                         uint64_t *address);
+
 /* Writes "b9401fe0", or for T32 "4770" or "f000 f800", and returns its length. */
 size_t cst_show_opcode(enum cst_isa isa, const uint8_t *bytes, char text[CST_OPCODE_SIZE]);
 

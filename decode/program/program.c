@@ -28,6 +28,7 @@ void cst_program_close(struct cst_program *program)
         if (entry->value)
             free(((struct cst_code *)entry->value)->blocks);
     cst_table_free_all(&program->codes);
+    cst_table_free(&program->first_loads);
     cst_table_free(&program->block_parts);
     free(program->block_pages.at);
     free(program->candidates.at);

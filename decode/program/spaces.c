@@ -3,6 +3,10 @@
 #include "common/search.h"
 #include "decode/program/state.h"
 
+enum {
+    PAGE = 4096
+};
+
 /* One look-up. `start` and `end` close in on the address as the edges of mappings are met. */
 struct query {
     struct cst_program *program;
@@ -148,7 +152,22 @@ static struct cst_found find_in(struct query *query, const struct cst_space *spa
     return found;
 }
 
-static const struct cst_code *code_of(const struct query *query, const struct cst_mapping *mapping)
+/* What is encoded relative to the PC's page stays right only if the code moves by whole pages. */
+static void share_blocks(struct cst_program *program, struct cst_code *code)
+{
+    uint64_t shape = (code->end - code->start) * PAGE + code->start % PAGE;
+    struct cst_code *first = cst_table_get(&program->first_loads, (uintptr_t)code->bytes, shape);
+
+    if (first) {
+        code->first = first;
+        code->load.slide = code->start - first->start;
+    } else {
+        cst_table_put(&program->first_loads, (uintptr_t)code->bytes, shape, code);
+    }
+}
+
+static const struct cst_code *code_of(const struct query *query, const struct cst_mapping *mapping,
+                                      bool in_process)
 {
     struct cst_bytes file = cst_program_image_bytes(query->program, mapping->image);
 
@@ -163,10 +182,16 @@ static const struct cst_code *code_of(const struct query *query, const struct cs
         struct cst_code *code =
             cst_table_obtain(&query->program->codes, key, (uintptr_t)mapping, sizeof *code);
 
-        if (!code->mapping)
-            *code = (struct cst_code){
-                .start = query->start, .end = end, .bytes = file.at + offset, .mapping = mapping
-            };
+        if (!code->first) {
+            *code = (struct cst_code){ .load.mapping = mapping,
+                                       .start = query->start,
+                                       .end = end,
+                                       .bytes = file.at + offset,
+                                       .first = code };
+            /* Other code may have its symbols by address, not by its offset in a file. */
+            if (in_process && !mapping->image->elf_path)
+                share_blocks(query->program, code);
+        }
         if (code->start == query->start && code->end == end)
             return code;
     }
@@ -190,7 +215,7 @@ struct cst_found cst_find_code(struct cst_program *program, const struct cst_vie
         result.valid.until = CST_MIN(result.valid.until, found.valid.until);
         result.ambiguous = found.ambiguous;
         if (found.mapping && !found.ambiguous)
-            result.code = code_of(&query, found.mapping);
+            result.code = code_of(&query, found.mapping, layers[i] == from->process);
         if (result.code || !result.mapping)
             result.mapping = found.mapping;
     }

@@ -6,12 +6,12 @@
 
 /* A part of a mapping that no other overlaps in part, so that a walk inside it needs no look-up. */
 struct cst_code {
+    struct cst_load load;
     uint64_t start, end;
-    const uint8_t *bytes; /* at `start` */
-    const struct cst_mapping *mapping;
+    const uint8_t *bytes;   /* at `start` */
+    struct cst_code *first; /* of the loads of these bytes: it holds the blocks for them all */
 
-    /* Its blocks, hashed by address: a small table for each process stays in the CPU's cache. */
-    struct cst_block **blocks;
+    struct cst_block **blocks; /* hashed by address */
     size_t block_count, slot_count;
 };
 

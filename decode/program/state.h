@@ -36,6 +36,7 @@ struct cst_program {
     struct cst_space_index *indexes; /* by space index */
     CST_LIST(struct cst_candidate) candidates;
     struct cst_table codes;
+    struct cst_table first_loads; /* of struct cst_code, by its bytes */
 
     CST_LIST(struct cst_block *) block_pages;
     uint32_t block_count;

@@ -201,7 +201,7 @@ static int put_functions(struct page *page, const struct cst_job *job, struct cs
 int cst_view_annotate(struct cst_job *job, struct cst_error *err)
 {
     struct cst_input *input;
-    struct cst_heat *heat = cst_job_count(job, 0, &input, err);
+    struct cst_heat *heat = cst_job_count(job, 0, true, &input, err);
 
     if (!heat)
         return -1;

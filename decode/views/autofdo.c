@@ -131,7 +131,7 @@ static int add_input(struct profiles *profiles, struct cst_job *job, size_t i,
                      struct cst_error *err)
 {
     struct cst_input *input;
-    struct cst_heat *heat = cst_job_count(job, i, &input, err);
+    struct cst_heat *heat = cst_job_count(job, i, true, &input, err);
 
     if (!heat)
         return -1;

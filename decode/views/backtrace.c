@@ -24,10 +24,11 @@ struct position {
     uint64_t address;
 };
 
-static struct position end_of(const struct cst_block *block)
+static struct position end_of(struct cst_run run)
 {
-    return block ? (struct position){ block->mapping, block->end - block->last_size }
-                 : (struct position){ NULL, CST_NO_ADDRESS };
+    if (!run.block)
+        return (struct position){ NULL, CST_NO_ADDRESS };
+    return (struct position){ run.load->mapping, cst_address_after(run) - run.block->last_size };
 }
 
 /* Where the frame beneath this one has got to. */
@@ -95,7 +96,7 @@ static void print_heading(const struct backtrace *trace, const struct cst_stack 
 static void print_stack(const struct backtrace *trace, const struct cst_stack *stack)
 {
     size_t count = stack->frames.count, open = stack->interruptions.count;
-    struct position at = end_of(stack->block);
+    struct position at = end_of(stack->last);
 
     print_heading(trace, stack);
     for (size_t number = 0; number < count; number++) {

@@ -1,7 +1,7 @@
 #include "decode/views/counting.h"
 
-struct cst_heat *cst_job_count(struct cst_job *job, size_t i, struct cst_input **input,
-                               struct cst_error *err)
+struct cst_heat *cst_job_count(struct cst_job *job, size_t i, bool with_targets,
+                               struct cst_input **input, struct cst_error *err)
 {
     struct cst_batch batch;
     int more;
@@ -14,7 +14,7 @@ struct cst_heat *cst_job_count(struct cst_job *job, size_t i, struct cst_input *
 
     cst_flow_show_progress((*input)->flow);
     while ((more = cst_flow_next((*input)->flow, &batch, err)) > 0)
-        cst_heat_add(heat, &batch);
+        (with_targets ? cst_heat_add : cst_heat_count)(heat, &batch);
     if (more == 0)
         return heat;
     cst_heat_close(heat);

@@ -6,8 +6,8 @@
 #include "decode/views/job.h"
 
 /* Decodes input i to its end. Returns NULL on failure; the caller closes the result. */
-struct cst_heat *cst_job_count(struct cst_job *job, size_t i, struct cst_input **input,
-                               struct cst_error *err);
+struct cst_heat *cst_job_count(struct cst_job *job, size_t i, bool with_targets,
+                               struct cst_input **input, struct cst_error *err);
 
 /* True without --image, and for the image that it names; only the file names are compared. */
 bool cst_image_is_chosen(const struct cst_job *job, const struct cst_image *image);

@@ -8,6 +8,7 @@ enum {
 
 struct range_text {
     const struct cst_block *block;
+    const struct cst_load *load;
     uint8_t size;
     char text[RANGE_TEXT];
 };
@@ -54,13 +55,15 @@ static void put_range(struct printer *printer, const struct cst_event *event)
     struct range_text *range = &printer->ranges[block->id % MOST_RANGE_TEXTS];
     struct cst_output *out = printer->out;
 
-    if (range->block != block) {
-        char *at = cst_write_hex(stpcpy(range->text, "\"range\",\"start\":\"0x"), block->start);
+    if (range->block != block || range->load != event->load) {
+        char *at =
+            cst_write_hex(stpcpy(range->text, "\"range\",\"start\":\"0x"), cst_start_of(event));
 
-        at = cst_write_hex(stpcpy(at, "\",\"end\":\"0x"), block->end);
+        at = cst_write_hex(stpcpy(at, "\",\"end\":\"0x"), cst_end_of(event));
         at = cst_write_decimal(stpcpy(at, "\",\"count\":"), block->count);
         range->size = (uint8_t)(at - range->text);
         range->block = block;
+        range->load = event->load;
     }
     out->at =
         (char *)memcpy(cst_output_room(out, RANGE_TEXT), range->text, RANGE_TEXT) + range->size;

@@ -171,7 +171,7 @@ static void sum_equal_facts(struct facts *facts)
 static int add_input(struct facts *facts, struct cst_job *job, size_t i, struct cst_error *err)
 {
     struct cst_input *input;
-    struct cst_heat *heat = cst_job_count(job, i, &input, err);
+    struct cst_heat *heat = cst_job_count(job, i, false, &input, err);
 
     if (!heat)
         return -1;

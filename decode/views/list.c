@@ -171,7 +171,7 @@ copy_ranges(struct listing *listing, const struct cst_event *event, const struct
     char *at = out->at;
 
     for (; event < end && event->type == CST_EVENT_RANGE; event++) {
-        const struct cst_block_text *text = cst_block_text(&listing->texts, event->block);
+        const struct cst_block_text *text = cst_block_text(&listing->texts, event);
         const struct snippet *ending = &listing->endings[text->outcome][event->code != 0];
         size_t head = plain ? 0 : text->head_size;
 

@@ -10,6 +10,7 @@ enum {
 
 struct instruction {
     const struct cst_block *block;
+    const struct cst_load *load;
     uint64_t address;
     const uint8_t *bytes;
     bool last;
@@ -38,6 +39,17 @@ static void add_hex(struct cst_block_texts *texts, uint64_t value)
     filled_to(texts, cst_write_hex(room(texts, 20), value));
 }
 
+/* The draft ends in `address`. */
+static void note_address(struct cst_block_texts *texts, const struct instruction *at,
+                         uint64_t address)
+{
+    uint32_t digits = cst_hex_digits(address);
+
+    CST_APPEND(texts->addresses,
+               (struct cst_shown_address){ address - at->load->slide,
+                                           (uint32_t)texts->draft.count - digits, digits });
+}
+
 static void pad(struct cst_block_texts *texts, size_t start, size_t width)
 {
     size_t missing = start + width - CST_MIN(texts->draft.count, start + width);
@@ -54,7 +66,7 @@ static void add_line_name(struct cst_block_texts *texts, struct cst_line line)
 
 static struct cst_line line_of(struct cst_block_texts *texts, const struct instruction *at)
 {
-    struct cst_line line = cst_line_at(texts->dwarf, at->block->mapping, at->address);
+    struct cst_line line = cst_line_at(texts->dwarf, at->load->mapping, at->address);
 
     texts->sought_line = true;
     texts->found_line |= line.file != NULL;
@@ -64,10 +76,11 @@ static struct cst_line line_of(struct cst_block_texts *texts, const struct instr
 static void add_field(struct cst_block_texts *texts, enum cst_field field,
                       const struct instruction *at)
 {
-    const struct cst_mapping *mapping = at->block->mapping;
+    const struct cst_mapping *mapping = at->load->mapping;
 
     if (field == CST_FIELD_ADDR) {
         add_hex(texts, at->address);
+        note_address(texts, at, at->address);
     } else if (field == CST_FIELD_SYM) {
         uint64_t offset;
 
@@ -85,9 +98,12 @@ static void add_field(struct cst_block_texts *texts, enum cst_field field,
         texts->draft.count += cst_show_opcode(at->block->isa, at->bytes, text);
     } else if (field == CST_FIELD_ASM) {
         char *text = room(texts, CST_ASSEMBLY_SIZE);
+        uint64_t shown;
 
         texts->draft.count += cst_disassemble(texts->disassembler, mapping, at->block->isa,
                                               at->bytes, at->address, text);
+        if (cst_ends_in_address(at->block->isa, at->bytes, text, &shown))
+            note_address(texts, at, shown);
     } else {
         struct cst_line line = line_of(texts, at);
 
@@ -159,7 +175,7 @@ static void add_source(struct cst_block_texts *texts, struct cst_line line,
                        const struct instruction *at)
 {
     char *text = cst_describe_line(texts->dwarf, line,
-                                   cst_scope_at(texts->dwarf, at->block->mapping, at->address));
+                                   cst_scope_at(texts->dwarf, at->load->mapping, at->address));
 
     add(texts, texts->palette->source);
     add(texts, "    ");
@@ -169,12 +185,13 @@ static void add_source(struct cst_block_texts *texts, struct cst_line line,
     free(text);
 }
 
-static void draft_block(struct cst_block_texts *texts, const struct cst_block *block,
+static void draft_block(struct cst_block_texts *texts, const struct cst_event *range,
                         struct cst_block_text *text)
 {
-    struct instruction at = { block, block->start, block->bytes, false };
+    const struct cst_block *block = range->block;
+    struct instruction at = { block, range->load, cst_start_of(range), block->bytes, false };
 
-    texts->draft.count = 0;
+    texts->draft.count = texts->addresses.count = 0;
     for (unsigned i = 0; i < block->count; i++) {
         struct cst_line line = texts->with_source ? line_of(texts, &at) : (struct cst_line){ 0 };
         unsigned size = cst_instruction_size(block->isa, at.bytes);
@@ -216,28 +233,65 @@ static void forget_all(struct cst_block_texts *texts)
     texts->bytes = 0;
 }
 
-const struct cst_block_text *cst_format_block(struct cst_block_texts *texts,
-                                              const struct cst_block *block)
+static bool branches_out(const struct cst_block *block)
+{
+    return (block->ending == CST_ENDS_JUMP || block->ending == CST_ENDS_CALL) &&
+           (block->target < block->mapping->start || block->target >= block->mapping->end);
+}
+
+/* Returns false, and spoils the text, if an address no longer fits its place. */
+static bool slide_to(struct cst_block_text *text, uint64_t slide)
+{
+    for (size_t i = 0; i < text->address_count; i++) {
+        struct cst_shown_address shown = text->addresses[i];
+
+        if (cst_hex_digits(shown.unslid + slide) != shown.digits)
+            return false;
+        cst_write_hex(text->text + shown.at, shown.unslid + slide);
+    }
+    text->slide = slide;
+    return true;
+}
+
+static struct cst_block_text *make_text(struct cst_block_texts *texts,
+                                        const struct cst_event *range)
 {
     struct cst_block_text header = {
-        .outcome = (uint8_t)(texts->fields.count ? CST_OUTCOME_NONE : outcome_of(block))
+        .slide = range->load->slide,
+        .outcome = (uint8_t)(texts->fields.count ? CST_OUTCOME_NONE : outcome_of(range->block)),
+        .pinned = branches_out(range->block),
     };
 
+    draft_block(texts, range, &header);
+
+    size_t steps = (sizeof header + header.size + 2 * CST_COPY_STEP - 1) / CST_COPY_STEP;
+    size_t addresses = texts->addresses.count * sizeof *header.addresses;
+    struct cst_block_text *text = cst_alloc(1, steps * CST_COPY_STEP + addresses);
+
+    *text = header;
+    text->addresses = (void *)((char *)text + steps * CST_COPY_STEP);
+    CST_EACH (shown, texts->addresses)
+        text->addresses[text->address_count++] = *shown;
+    memcpy(text->text, texts->draft.at, header.size);
+    texts->bytes += steps * CST_COPY_STEP + addresses;
+    return text;
+}
+
+const struct cst_block_text *cst_format_block(struct cst_block_texts *texts,
+                                              const struct cst_event *range)
+{
+    struct cst_block_text **text = CST_SLOT(texts->by_id, range->block->id);
+
+    if (*text && !(*text)->pinned && slide_to(*text, range->load->slide))
+        return *text;
     if (!texts->disassembler) {
         texts->disassembler = cst_disassembler_open(texts->symbols);
         texts->dwarf = cst_dwarf_open(texts->symbols);
     }
     if (texts->bytes > CACHE_SIZE)
         forget_all(texts);
-    draft_block(texts, block, &header);
-
-    size_t size = sizeof header + header.size + CST_COPY_STEP;
-    struct cst_block_text *text = cst_alloc(1, size);
-
-    *text = header;
-    memcpy(text->text, texts->draft.at, header.size);
-    texts->bytes += size;
-    return *CST_SLOT(texts->by_id, block->id) = text;
+    free(*text);
+    return *text = make_text(texts, range);
 }
 
 void cst_block_texts_free(struct cst_block_texts *texts)
@@ -245,6 +299,7 @@ void cst_block_texts_free(struct cst_block_texts *texts)
     forget_all(texts);
     free(texts->by_id.at);
     free(texts->draft.at);
+    free(texts->addresses.at);
     cst_disassembler_close(texts->disassembler);
     cst_dwarf_close(texts->dwarf);
 }

@@ -2,6 +2,7 @@
 #ifndef CST_VIEWS_LIST_TEXT_H
 #define CST_VIEWS_LIST_TEXT_H
 
+#include "decode/engine/events.h"
 #include "decode/program/disassembly.h"
 #include "decode/program/lines.h"
 #include "decode/views/list_fields.h"
@@ -29,11 +30,21 @@ struct cst_text_piece {
     uint32_t column; /* CST_FIELD_COUNT for none */
 };
 
+/* An address in a block's text, which is rewritten when the block runs in another load. */
+struct cst_shown_address {
+    uint64_t unslid;
+    uint32_t at, digits;
+};
+
 struct cst_block_text {
+    uint64_t slide;
+    struct cst_shown_address *addresses; /* they lie after the text */
+    uint32_t address_count;
     struct cst_line first, last; /* the source lines that it shows; no file if none */
     uint32_t head_size;          /* the line that shows `first`, unwanted if that is on show */
     uint32_t size;               /* with the head, without the last line's newline */
     uint8_t outcome;             /* enum cst_outcome_kind */
+    bool pinned; /* it names a place outside its mapping, so it holds for no other load */
     char text[];
 };
 
@@ -50,19 +61,21 @@ struct cst_block_texts {
     struct cst_disassembler *disassembler;
     struct cst_dwarf *dwarf;
     CST_LIST(char) draft;
+    CST_LIST(struct cst_shown_address) addresses; /* in the draft */
     size_t piece; /* where the header of the draft's open piece is */
 };
 
 const struct cst_block_text *cst_format_block(struct cst_block_texts *texts,
-                                              const struct cst_block *block);
+                                              const struct cst_event *range);
 
 /* Valid until the next call. */
 static inline const struct cst_block_text *cst_block_text(struct cst_block_texts *texts,
-                                                          const struct cst_block *block)
+                                                          const struct cst_event *range)
 {
-    return block->id < texts->by_id.count && texts->by_id.at[block->id]
-               ? texts->by_id.at[block->id]
-               : cst_format_block(texts, block);
+    uint32_t id = range->block->id;
+    const struct cst_block_text *text = id < texts->by_id.count ? texts->by_id.at[id] : NULL;
+
+    return text && text->slide == range->load->slide ? text : cst_format_block(texts, range);
 }
 
 void cst_block_texts_free(struct cst_block_texts *texts);

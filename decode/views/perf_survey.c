@@ -65,17 +65,17 @@ static void note_thread(struct cst_survey *survey, int32_t id, const struct cst_
 static void note_batch(struct cst_survey *survey, const struct cst_batch *batch)
 {
     int32_t id = id_of(survey, batch);
-    uint64_t stamp = (uint64_t)(uint32_t)id + 1;
+
     bool ran = false;
 
     for (const struct cst_event *event = batch->events; event < batch->events + batch->count;
          event++) {
         if (event->type == CST_EVENT_RANGE) {
-            uint64_t *last_seen = CST_SLOT(survey->blocks, event->block->id);
+            struct cst_sighting *last = CST_SLOT(survey->blocks, event->block->id);
 
-            if (*last_seen != stamp)
-                note_address(survey, id, event->block->start, event->block->mapping);
-            *last_seen = stamp;
+            if (last->load != event->load || last->id != id)
+                note_address(survey, id, cst_start_of(event), event->load->mapping);
+            *last = (struct cst_sighting){ event->load, id };
             ran = true;
         } else if (event->type == CST_EVENT_GAP && event->channel & CST_GAP_HAS_ADDRESS &&
                    event->number) {

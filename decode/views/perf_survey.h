@@ -11,17 +11,23 @@ struct cst_traced_id {
     bool mixed;                      /* another process ran under it too */
 };
 
+/* Where a block last ran, and under which ID. */
+struct cst_sighting {
+    const struct cst_load *load; /* NULL if it has not run */
+    int32_t id;
+};
+
 struct cst_survey {
     struct cst_program *program;
     const struct cst_selection *selection;
     bool has_targets;
-    struct cst_table ids;      /* of struct cst_traced_id, by ID */
-    struct cst_table pages;    /* where code ran, keyed by (ID, the page's address) */
-    struct cst_table mappings; /* those in which code ran, by their own address */
-    CST_LIST(uint64_t) blocks; /* by block ID; 0 for one that did not run */
-    CST_LIST(uint64_t) bytes;  /* by source index */
-    CST_LIST(bool) alone;      /* by source index: its buffer holds nothing else */
-    CST_LIST(bool) set_aside;  /* by image index */
+    struct cst_table ids;                 /* of struct cst_traced_id, by ID */
+    struct cst_table pages;               /* where code ran, keyed by (ID, the page's address) */
+    struct cst_table mappings;            /* those in which code ran, by their own address */
+    CST_LIST(struct cst_sighting) blocks; /* by block ID */
+    CST_LIST(uint64_t) bytes;             /* by source index */
+    CST_LIST(bool) alone;                 /* by source index: its buffer holds nothing else */
+    CST_LIST(bool) set_aside;             /* by image index */
     struct cst_counts counts;
     const struct cst_image *rivals[2]; /* two that ran at one address under one ID, or NULL */
     bool privileged;                   /* something ran above EL0 */

@@ -131,7 +131,7 @@ struct cst_symfs *cst_symfs_open(const char *dir, struct cst_perf_writer *writer
     symfs->rec = cst_program_recording(survey->program);
     symfs->is_64_bit = is_64_bit;
     for (uint32_t id = 0; id < survey->blocks.count; id++)
-        if (survey->blocks.at[id])
+        if (survey->blocks.at[id].load)
             find_landmarks(symfs, symbols, cst_program_block(survey->program, id), &known);
     CST_SORT(symfs->landmarks, by_place);
     cst_table_free(&known);

@@ -29,12 +29,12 @@ static int retrace(struct cst_program *program, struct etm_model *etm, struct cs
                 event->type != CST_EVENT_EXCEPTION)
                 continue;
             if (event->type == CST_EVENT_RANGE && !etm->bytes.count)
-                etm_start(etm, event->block->start);
+                etm_start(etm, cst_start_of(event));
             else if (event->type == CST_EVENT_RANGE && last.type != CST_EVENT_RANGE)
-                etm_resume(etm, event->block->start);
+                etm_resume(etm, cst_start_of(event));
             else if (event->type == CST_EVENT_RANGE && last.block->ending != CST_ENDS_PLAIN)
-                etm_branch(etm, last.block->ending, last.code, last.block->end,
-                           event->block->start);
+                etm_branch(etm, last.block->ending, last.code, cst_end_of(&last),
+                           cst_start_of(event));
             last = *event;
         }
     }

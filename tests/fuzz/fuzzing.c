@@ -24,12 +24,13 @@ const char *fuzz_file(const uint8_t *data, size_t size)
 static void check_batch(const struct cst_batch *batch)
 {
     for (size_t i = 0; i < batch->count; i++) {
-        const struct cst_block *block = batch->events[i].block;
+        const struct cst_event *range = &batch->events[i];
 
-        if (batch->events[i].type != CST_EVENT_RANGE)
+        if (range->type != CST_EVENT_RANGE)
             continue;
-        assert(block->count && block->start < block->end);
-        assert(block->start >= block->mapping->start && block->end <= block->mapping->end);
+        assert(range->block->count && cst_start_of(range) < cst_end_of(range));
+        assert(cst_start_of(range) >= range->load->mapping->start &&
+               cst_end_of(range) <= range->load->mapping->end);
     }
 }
 

@@ -32,12 +32,12 @@ static void count_leaves(const struct cst_engine *engine, const struct cst_batch
         const struct cst_block *block = event->block;
 
         if (leaves->returning) {
-            leaves->followed += block->start == leaves->call_end;
+            leaves->followed += cst_start_of(event) == leaves->call_end;
             leaves->call_end = 0;
         }
         if (event->code &&
             (block->ending == CST_ENDS_CALL || block->ending == CST_ENDS_INDIRECT_CALL))
-            leaves->call_end = block->end;
+            leaves->call_end = cst_end_of(event);
         leaves->returning = event->code && block->ending == CST_ENDS_RETURN && leaves->call_end;
     }
 }

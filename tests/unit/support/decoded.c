@@ -37,9 +37,9 @@ static struct cst_event without_block(const struct cst_event *event)
     return (struct cst_event){ .type = event->type,
                                .code = event->code,
                                .number = event->block->count,
-                               .address = event->block->start,
-                               .mapping = event->block->mapping,
-                               .offset = event->block->end };
+                               .address = cst_start_of(event),
+                               .mapping = event->load->mapping,
+                               .offset = cst_end_of(event) };
 }
 
 decoded_events decode_all(struct cst_recording *rec, const struct cst_engine_options *options)

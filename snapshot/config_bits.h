@@ -1,0 +1,30 @@
+/* The options in a trace unit's configuration register. */
+#ifndef CST_SNAPSHOT_CONFIG_BITS_H
+#define CST_SNAPSHOT_CONFIG_BITS_H
+
+/* TRCCONFIGR, of ETMv4 and ETE. */
+enum {
+    CST_CONFIGR_LOADS_AND_STORES = 3 << 1,
+    CST_CONFIGR_BROADCAST = 1 << 3,
+    CST_CONFIGR_CYCLES = 1 << 4,
+    CST_CONFIGR_CONTEXT_ID = 1 << 6,
+    CST_CONFIGR_VMID = 1 << 7,
+    CST_CONFIGR_TIMESTAMPS = 1 << 11,
+    CST_CONFIGR_RETURN_STACK = 1 << 12,
+    CST_CONFIGR_Q_ELEMENTS = 3 << 13,
+    CST_CONFIGR_VMID_IS_CONTEXT_ID = 1 << 15,
+};
+
+/* ETMCR, of ETMv3 and PTM. */
+enum {
+    CST_ETMCR_DATA = 3 << 2,
+    CST_ETMCR_BROADCAST = 1 << 8,
+    CST_ETMCR_CYCLES = 1 << 12,
+    CST_ETMCR_CONTEXT_ID_SHIFT = 14,
+    CST_ETMCR_CONTEXT_ID = 3 << CST_ETMCR_CONTEXT_ID_SHIFT, /* its size */
+    CST_ETMCR_TIMESTAMPS = 1 << 28,
+    CST_ETMCR_RETURN_STACK = 1 << 29,
+    CST_ETMCR_VMID = 1 << 30,
+};
+
+#endif
