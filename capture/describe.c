@@ -6,12 +6,10 @@
 #include "capture/anonymous.h"
 #include "capture/clock.h"
 #include "capture/kernel.h"
+#include "snapshot/config_bits.h"
 #include "snapshot/elf.h"
 
 enum {
-    CONFIG_CONTEXT_ID = 1 << 6,
-    CONFIG_VMID = 1 << 7,
-    CONFIG_VMID_IS_CONTEXT_ID = 1 << 15,
     IDR2_VMID_ALWAYS_CONTEXT_ID = 1 << 30,
 };
 
@@ -72,11 +70,12 @@ static enum cst_tid_carrier carrier_of(const struct cst_session *session,
 
     if (!session->monitor)
         return CST_TID_NOT_TRACED;
-    if (cst_set_has(&session->named_in_trace, route->source->cpu) && config & CONFIG_CONTEXT_ID)
+    if (cst_set_has(&session->named_in_trace, route->source->cpu) &&
+        config & CST_CONFIGR_CONTEXT_ID)
         return CST_TID_IN_CONTEXT_ID;
     /* A kernel at EL2 writes CONTEXTIDR_EL2, which sysfs cannot ask for; it may be on anyway. */
-    if (session->topology->kernel_level == CST_KERNEL_AT_EL2 && config & CONFIG_VMID &&
-        (config & CONFIG_VMID_IS_CONTEXT_ID ||
+    if (session->topology->kernel_level == CST_KERNEL_AT_EL2 && config & CST_CONFIGR_VMID &&
+        (config & CST_CONFIGR_VMID_IS_CONTEXT_ID ||
          route->regs[CST_TRCIDR2] & IDR2_VMID_ALWAYS_CONTEXT_ID) &&
         !cst_in_pid_namespace())
         return CST_TID_IN_VMID;

@@ -4,7 +4,8 @@ void cst_lane_start(struct cst_lane *lane, const struct cst_source *source, stru
 {
     *lane = (struct cst_lane){ .source = source,
                                .pool = pool,
-                               .speculation.traits = cst_traits_of(source) };
+                               .traits = cst_traits_of(source),
+                               .speculation.traits = &lane->traits };
 }
 
 void cst_lane_free(struct cst_lane *lane)
@@ -52,7 +53,7 @@ static void drop_followed(struct cst_lane *lane)
 
 static cst_elements *intake(struct cst_lane *lane)
 {
-    return lane->speculation.traits.speculation ? &lane->unresolved : &lane->queue;
+    return lane->traits.speculation ? &lane->unresolved : &lane->queue;
 }
 
 static void close_parcel(struct cst_lane *lane, struct cst_origin origin)
@@ -65,7 +66,7 @@ static void close_parcel(struct cst_lane *lane, struct cst_origin origin)
 
 static void add_edge(struct cst_lane *lane, struct cst_element edge, struct cst_origin origin)
 {
-    if (lane->speculation.traits.fully_decoded)
+    if (lane->traits.fully_decoded)
         CST_APPEND(lane->parcels, (struct cst_parcel){ .origin = origin, .edge = edge });
     else
         CST_APPEND(*intake(lane), edge);
@@ -121,13 +122,13 @@ void cst_lane_add(struct cst_lane *lane, const struct cst_parsed_window *parsed,
                                        .number = (uint32_t)section->segment,
                                        .value = section->offset },
                  origin);
-    if (lane->speculation.traits.fully_decoded) {
+    if (lane->traits.fully_decoded) {
         count_syncs(lane, portion);
         cst_chunker_add(&lane->chunker, portion);
         submit_chunks(lane, section, false, origin);
         return;
     }
-    if (lane->speculation.traits.unsupported) {
+    if (lane->traits.unsupported) {
         count_syncs(lane, portion);
         CST_APPEND(*intake(lane), (struct cst_element){ .kind = CST_ELEMENT_LOST,
                                                         .detail = CST_GAP_UNSUPPORTED,
@@ -149,7 +150,7 @@ void cst_lane_add(struct cst_lane *lane, const struct cst_parsed_window *parsed,
 void cst_lane_end(struct cst_lane *lane, const struct cst_section *section,
                   struct cst_origin origin)
 {
-    bool chunked = lane->speculation.traits.fully_decoded;
+    bool chunked = lane->traits.fully_decoded;
 
     if (chunked)
         submit_chunks(lane, section, true, origin);

@@ -25,6 +25,7 @@ struct cst_parcel {
 
 struct cst_lane {
     const struct cst_source *source;
+    struct cst_traits traits;
     struct cst_pool *pool;
     struct cst_source_census census;
     bool open; /* it has had bytes since the last hole */

@@ -15,9 +15,9 @@ static bool is_counted(const struct cst_speculation *state, const struct cst_ele
     case CST_ELEMENT_COUNTED:
         return true;
     case CST_ELEMENT_EXCEPTION_RETURN:
-        return state->traits.m_profile;
+        return state->traits->m_profile;
     case CST_ELEMENT_MARK:
-        return element->detail == CST_MARK_TRANSACTION_START && state->traits.transactions_commit;
+        return element->detail == CST_MARK_TRANSACTION_START && state->traits->transactions_commit;
     default:
         return false;
     }
@@ -130,8 +130,8 @@ static bool hold(struct cst_speculation *state, const struct cst_element *elemen
     CST_APPEND(state->pending, *element);
     state->pending.at[state->pending.count - 1].kind = kind;
     state->depth += (uint64_t)element->atoms + is_counted(state, element);
-    if (state->depth + state->unseen > state->traits.speculation)
-        commit(state, state->depth + state->unseen - state->traits.speculation, out);
+    if (state->depth + state->unseen > state->traits->speculation)
+        commit(state, state->depth + state->unseen - state->traits->speculation, out);
     if (!state->depth && !state->unseen && state->pending.count - state->oldest > MOST_PENDING)
         discard(state, out);
     return state->pending.count - state->oldest <= MOST_PENDING;

@@ -7,7 +7,7 @@
 
 /* Zero it, then set `traits`. Release it with free(pending.at). */
 struct cst_speculation {
-    struct cst_traits traits;
+    const struct cst_traits *traits;
     cst_elements pending; /* from `oldest` on */
     size_t oldest;
     uint64_t depth;  /* pending elements that a commit counts */

@@ -2,15 +2,13 @@
 
 #include <ctype.h>
 
+#include "snapshot/config_bits.h"
+
 enum {
-    CONFIGR_LOADS_AND_STORES = 3 << 1,
-    CONFIGR_RETURN_STACK = 1 << 12,
-    CONFIGR_Q_ELEMENTS = 3 << 13,
     IDR0_RETURN_STACK = 1 << 9,
     IDR0_COMMITS_APART = 1 << 29,
     IDR0_TRANSACTIONS_APART = 1 << 30,
     NEWEST_VERSION = 0x53, /* ETE 1.3 */
-    ETMCR_DATA = 3 << 2,
 };
 
 /* "Cortex-M33" or "ARMv8.1-M". */
@@ -43,21 +41,22 @@ struct cst_traits cst_traits_of(const struct cst_source *source)
     uint32_t version = cst_versioned_idr1(source) >> 4 & 0xff;
 
     traits.fully_decoded = !traits.followed && source->protocol != CST_ITM;
-    if (source->protocol == CST_ETMV3 && source->regs[CST_ETMCR] & ETMCR_DATA)
+    if (source->protocol == CST_ETMV3 && source->regs[CST_ETMCR] & CST_ETMCR_DATA)
         traits.unsupported = "data trace (ETMCR bits 3:2)";
     if (!traits.followed)
         return traits;
-    traits.return_stack = config & CONFIGR_RETURN_STACK && idr0 & IDR0_RETURN_STACK;
-    traits.omits_paths = config & CONFIGR_Q_ELEMENTS;
+    traits.return_stack = config & CST_CONFIGR_RETURN_STACK && idr0 & IDR0_RETURN_STACK;
+    traits.omits_paths = config & CST_CONFIGR_Q_ELEMENTS;
     traits.reports_waits = version >= 0x43 && idr2 >> 31;
     traits.context_id_bytes = (idr2 >> 5 & 31) == 4 ? 4 : 0;
+    /* An ETMv4.0 has no VMID wider than a byte, and is parsed as having none if it says so. */
     traits.vmid_bytes = vmid == 1 || (version > 0x40 && (vmid == 2 || vmid == 4)) ? vmid : 0;
     traits.speculation = source->regs[CST_TRCIDR8];
     traits.commits_in_cycle_counts = traits.speculation && !(idr0 & IDR0_COMMITS_APART);
     traits.transactions_commit = !(idr0 & IDR0_TRANSACTIONS_APART);
     traits.is_newer = version > NEWEST_VERSION;
     traits.instrumentation = version >= 0x53;
-    if (config & CONFIGR_LOADS_AND_STORES && (idr0 & CONFIGR_LOADS_AND_STORES) == 6)
+    if (config & CST_CONFIGR_LOADS_AND_STORES && (idr0 & CST_CONFIGR_LOADS_AND_STORES) == 6)
         traits.unsupported = "trace of loads and stores (TRCCONFIGR bits 2:1)";
     return traits;
 }

@@ -1,11 +1,7 @@
 #include "decode/flow/tracks.h"
 
 #include "common/text.h"
-
-enum {
-    TRCCONFIGR_TS = 1 << 11,
-    ETMCR_TIMESTAMPS = 1 << 28,
-};
+#include "snapshot/config_bits.h"
 
 void cst_tracks_start(struct cst_tracks *tracks, const struct cst_recording *rec)
 {
@@ -50,8 +46,8 @@ int32_t cst_tid_of(const struct cst_context *context)
 bool cst_has_timestamps(const struct cst_source *source)
 {
     if (source->protocol == CST_ETMV4 || source->protocol == CST_ETE)
-        return source->regs[CST_TRCCONFIGR] & TRCCONFIGR_TS;
-    return source->regs[CST_ETMCR] & ETMCR_TIMESTAMPS;
+        return source->regs[CST_TRCCONFIGR] & CST_CONFIGR_TIMESTAMPS;
+    return source->regs[CST_ETMCR] & CST_ETMCR_TIMESTAMPS;
 }
 
 bool cst_is_in_order(const struct cst_source *source)

@@ -4,6 +4,7 @@
 
 #include "common/search.h"
 #include "decode/program/waypoint.h"
+#include "snapshot/config_bits.h"
 
 enum {
     WORD_BITS = 2,
@@ -15,8 +16,6 @@ enum {
     RAREST_VOTES = 16,          /* a true bias has the votes of more than one target in so many */
     RAREST_UNALIGNED_VOTES = 3, /* there are a thousand times as many biases to weigh */
     CLEAR_LEAD = 16,
-    TRCCONFIGR_BB = 1 << 3,
-    ETMCR_BB = 1 << 8,
 };
 
 struct ballot {
@@ -101,8 +100,8 @@ static void find_sites(struct ballot *ballot, const struct cst_sample *sample,
     size_t kept = 0;
 
     CST_EACH (source, sample->rec->sources)
-        ballot->broadcast |= (*source)->regs[CST_TRCCONFIGR] & TRCCONFIGR_BB ||
-                             (*source)->regs[CST_ETMCR] & ETMCR_BB;
+        ballot->broadcast |= (*source)->regs[CST_TRCCONFIGR] & CST_CONFIGR_BROADCAST ||
+                             (*source)->regs[CST_ETMCR] & CST_ETMCR_BROADCAST;
     if (is_a64(sample, elf)) {
         add_return_sites(ballot, elf, CST_A64);
     } else {

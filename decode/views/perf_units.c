@@ -185,12 +185,11 @@ void cst_perf_write_units(struct cst_perf_writer *writer, struct cst_perf_layout
                           uint32_t pmu_type)
 {
     const struct cst_clock *clock = &cst_program_recording(layout->survey->program)->clock;
-    uint32_t bits = layout->survey->by_vmid ? CST_PERF_TRACES_VMID : CST_PERF_TRACES_CONTEXT_ID;
+    uint32_t bits = layout->survey->by_vmid ? CST_PERF_TRACES_VMID : CST_CONFIGR_CONTEXT_ID;
 
     /* These bits steer perf's look-ups, and play no part in parsing packets. */
     CST_EACH (unit, layout->metadata.units) {
-        unit->regs[CST_TRCCONFIGR] &=
-            ~(uint32_t)(CST_PERF_TRACES_CONTEXT_ID | CST_PERF_TRACES_VMID);
+        unit->regs[CST_TRCCONFIGR] &= ~(uint32_t)(CST_CONFIGR_CONTEXT_ID | CST_PERF_TRACES_VMID);
         unit->regs[CST_TRCCONFIGR] |= layout->names_threads ? bits : 0;
         unit->virtual_time = clock->frequency != 0;
     }

@@ -3,6 +3,8 @@
 
 #include "snapshot/directory/reader.h"
 
+#include "snapshot/config_bits.h"
+
 static int identify(struct cst_device *device, struct cst_error *err)
 {
     const struct cst_ini_section *section = cst_ini_section(device->ini, "device");
@@ -124,9 +126,6 @@ static bool fill_absent(struct cst_recording *rec, const char *file, struct cst_
 int cst_device_describe(struct cst_reader *reader, const struct cst_device *device,
                         struct cst_source *source)
 {
-    enum {
-        TRCCONFIGR_CID = 1 << 6
-    };
     const struct cst_ini_section *registers = cst_ini_section(device->ini, "regs");
     unsigned lines[CST_REGISTER_COUNT] = { 0 };
 
@@ -152,7 +151,7 @@ int cst_device_describe(struct cst_reader *reader, const struct cst_device *devi
         source->trace_id = regs[CST_ETMTRACEIDR] & 0x7f;
     } else {
         source->trace_id = regs[CST_TRCTRACEIDR] & 0x7f;
-        if (regs[CST_TRCCONFIGR] & TRCCONFIGR_CID)
+        if (regs[CST_TRCCONFIGR] & CST_CONFIGR_CONTEXT_ID)
             source->tid_carrier = CST_TID_IN_CONTEXT_ID;
     }
     return 1;

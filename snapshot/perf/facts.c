@@ -87,7 +87,7 @@ static const char *id_fault(const struct cst_perf_contents *contents)
 
 static const char *thread_fault(const struct cst_perf_contents *contents)
 {
-    uint32_t thread_bits = CST_PERF_TRACES_CONTEXT_ID | CST_PERF_TRACES_VMID;
+    uint32_t thread_bits = CST_CONFIGR_CONTEXT_ID | CST_PERF_TRACES_VMID;
 
     if (contents->attr && contents->attr->config & CST_PERF_CONFIG_TIMED &&
         !(contents->metadata.units.at[0].regs[CST_TRCCONFIGR] & thread_bits))

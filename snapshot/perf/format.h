@@ -5,6 +5,8 @@
 #include <linux/perf_event.h>
 #include <stdint.h>
 
+#include "snapshot/config_bits.h"
+
 #define CST_PERF_MAGIC 0x32454c4946524550ULL /* "PERFILE2" */
 
 enum {
@@ -57,8 +59,7 @@ enum {
     CST_PERF_CONFIG_TIMED = 1 << 28,   /* in cs_etm's config: perf then decodes by timestamp */
     CST_PERF_AUX_RAW = 0x100,          /* in an AUX record's flags: no frames */
     CST_PERF_BUILD_ID_SIZED = 1 << 15, /* in a build ID record's misc */
-    CST_PERF_TRACES_CONTEXT_ID = 0x40, /* in TRCCONFIGR */
-    CST_PERF_TRACES_VMID = 0x8080,
+    CST_PERF_TRACES_VMID = CST_CONFIGR_VMID | CST_CONFIGR_VMID_IS_CONTEXT_ID,
 };
 
 /* The body of TIME_CONV: side-band time is `zero` plus the scaled ticks of the virtual counter. */

@@ -15,8 +15,8 @@ static enum cst_tid_carrier carrier_of(const struct cst_perf_unit *unit)
 {
     if (unit->regs[CST_TRCCONFIGR] & CST_PERF_TRACES_VMID)
         return CST_TID_IN_VMID;
-    return unit->regs[CST_TRCCONFIGR] & CST_PERF_TRACES_CONTEXT_ID ? CST_TID_IN_CONTEXT_ID
-                                                                   : CST_TID_NOT_TRACED;
+    return unit->regs[CST_TRCCONFIGR] & CST_CONFIGR_CONTEXT_ID ? CST_TID_IN_CONTEXT_ID
+                                                               : CST_TID_NOT_TRACED;
 }
 
 static void add_source(struct cst_recording *rec, const struct cst_perf_unit *unit,

@@ -7,10 +7,10 @@
 #include "decode/engine/frames.h"
 #include "decode/engine/traits.h"
 #include "decode/flow/raw/units.h"
+#include "snapshot/config_bits.h"
 #include "snapshot/directory/names.h"
 
 enum {
-    ETMCR_CONTEXT_ID_SHIFT = 14,
     SOFTWARE_ID_SHIFT = 16, /* in STMTCSR and ITMTCR */
     SOFTWARE_ENABLED = 1,
     LAST_SOURCE_ID = 0x6f,
@@ -21,13 +21,15 @@ static const struct {
     const char *name;
     uint32_t trcconfigr, etmcr;
 } options[CST_OPTION_COUNT] = {
-    [CST_OPTION_CONTEXT_IDS] = { "context-ids", 1 << 6, 3 << ETMCR_CONTEXT_ID_SHIFT },
-    [CST_OPTION_VMIDS] = { "vmids", 1 << 7, 1 << 30 },
-    [CST_OPTION_TIMESTAMPS] = { "timestamps", 1 << 11, 1 << 28 },
-    [CST_OPTION_CYCLE_COUNTS] = { "cycle-counts", 1 << 4, 1 << 12 },
-    [CST_OPTION_BRANCH_BROADCAST] = { "branch-broadcast", 1 << 3, 1 << 8 },
-    [CST_OPTION_Q_ELEMENTS] = { "q-elements", 3 << 13, 0 },
-    [CST_OPTION_RETURN_STACK] = { "return-stack", 1 << 12, 1 << 29 },
+    [CST_OPTION_CONTEXT_IDS] = { "context-ids", CST_CONFIGR_CONTEXT_ID, CST_ETMCR_CONTEXT_ID },
+    [CST_OPTION_VMIDS] = { "vmids", CST_CONFIGR_VMID, CST_ETMCR_VMID },
+    [CST_OPTION_TIMESTAMPS] = { "timestamps", CST_CONFIGR_TIMESTAMPS, CST_ETMCR_TIMESTAMPS },
+    [CST_OPTION_CYCLE_COUNTS] = { "cycle-counts", CST_CONFIGR_CYCLES, CST_ETMCR_CYCLES },
+    [CST_OPTION_BRANCH_BROADCAST] = { "branch-broadcast", CST_CONFIGR_BROADCAST,
+                                      CST_ETMCR_BROADCAST },
+    [CST_OPTION_Q_ELEMENTS] = { "q-elements", CST_CONFIGR_Q_ELEMENTS, 0 },
+    [CST_OPTION_RETURN_STACK] = { "return-stack", CST_CONFIGR_RETURN_STACK,
+                                  CST_ETMCR_RETURN_STACK },
 };
 
 const char *cst_option_name(enum cst_option option)
@@ -65,7 +67,7 @@ void cst_switch_option(struct cst_source *source, enum cst_option option, bool o
 
 unsigned cst_context_id_bytes(const struct cst_source *source)
 {
-    return 1U << (source->regs[CST_ETMCR] >> ETMCR_CONTEXT_ID_SHIFT & 3) >> 1;
+    return 1U << (source->regs[CST_ETMCR] >> CST_ETMCR_CONTEXT_ID_SHIFT & 3) >> 1;
 }
 
 void cst_set_context_id_bytes(struct cst_source *source, unsigned bytes)
@@ -73,7 +75,7 @@ void cst_set_context_id_bytes(struct cst_source *source, unsigned bytes)
     if (!cst_protocol_has_modes(source->protocol))
         return;
     cst_switch_option(source, CST_OPTION_CONTEXT_IDS, false);
-    source->regs[CST_ETMCR] |= CST_MIN(bytes, 3U) << ETMCR_CONTEXT_ID_SHIFT;
+    source->regs[CST_ETMCR] |= CST_MIN(bytes, 3U) << CST_ETMCR_CONTEXT_ID_SHIFT;
 }
 
 void cst_set_trace_id(struct cst_source *source, uint8_t id)

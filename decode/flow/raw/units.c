@@ -4,27 +4,16 @@
 #include "decode/flow/raw/settings.h"
 
 enum {
-    IDR1_VERSION = 0xff << 4,
-    IDR1_ETMV4_0 = 0x40 << 4,
     IDR1_MINOR_1 = 1 << 4,
     IDR2_ID_SIZES = 0x3ff << 5,
     IDR2_WIDE_VMID = 6 << 10,
 };
 
-/* An ETMv4.0 cannot have VMIDs wider than a byte, and is parsed as having none if it says so. */
-static uint32_t id_sizes_of(const struct cst_source *unit)
-{
-    uint32_t sizes = unit->regs[CST_TRCIDR2] & IDR2_ID_SIZES;
-    bool first_version = (cst_versioned_idr1(unit) & IDR1_VERSION) == IDR1_ETMV4_0;
-
-    return first_version && sizes & IDR2_WIDE_VMID ? sizes & ~(uint32_t)IDR2_WIDE_VMID : sizes;
-}
-
 void cst_set_id_sizes(struct cst_source *unit, uint32_t idr2)
 {
     unit->regs[CST_TRCIDR2] &= ~(uint32_t)IDR2_ID_SIZES;
     unit->regs[CST_TRCIDR2] |= idr2 & IDR2_ID_SIZES;
-    if (id_sizes_of(unit) != (idr2 & IDR2_ID_SIZES))
+    if (idr2 & IDR2_WIDE_VMID && !cst_traits_of(unit).vmid_bytes) /* it takes a later version */
         unit->regs[CST_TRCIDR1] |= IDR1_MINOR_1;
 }
 
@@ -35,7 +24,9 @@ bool cst_units_read_alike(const struct cst_source *a, const struct cst_source *b
     if (a->protocol != b->protocol || one.m_profile != other.m_profile)
         return false;
     if (one.followed)
-        return id_sizes_of(a) == id_sizes_of(b) && a->regs[CST_TRCIDR0] == b->regs[CST_TRCIDR0] &&
+        return one.vmid_bytes == other.vmid_bytes &&
+               one.context_id_bytes == other.context_id_bytes &&
+               a->regs[CST_TRCIDR0] == b->regs[CST_TRCIDR0] &&
                one.speculation == other.speculation && one.reports_waits == other.reports_waits;
     return a->regs[CST_ETMCCER] == b->regs[CST_ETMCCER] &&
            cst_context_id_bytes(a) == cst_context_id_bytes(b) &&
