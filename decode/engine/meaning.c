@@ -69,6 +69,8 @@ static void follow_time(struct cst_follower *f, uint64_t ticks)
     f->order = ticks;
     if (f->merging)
         cst_outbox_head(&f->box, &f->announced, ticks);
+    /* With nothing held back it need not wait for the next address, which may be long in coming. */
+    f->box.certain += f->box.certain == f->box.events.count;
     *cst_new_event(f) = (struct cst_event){ .type = CST_EVENT_TIME, .value = ticks };
     if (f->who.by_time)
         attribute(f);

@@ -267,7 +267,6 @@ static struct cst_stack *stack_of(struct cst_stacks *stacks, const struct cst_ba
 {
     const struct cst_track *track = cst_track_of(stacks->tracks, batch);
     struct cst_stack **slot = CST_SLOT(stacks->list, track->index);
-    const struct cst_thread *life = cst_final_life(stacks->tracks, batch->context.thread);
 
     if (!*slot) {
         *slot = cst_alloc(1, sizeof **slot);
@@ -275,16 +274,34 @@ static struct cst_stack *stack_of(struct cst_stacks *stacks, const struct cst_ba
         (*slot)->track = track;
         cst_stack_forget(*slot);
     }
+    return *slot;
+}
 
-    struct cst_stack *stack = *slot;
-
+static void take_life(struct cst_stack *stack, const struct cst_thread *life)
+{
     if (life && life != stack->life) {
         if (stack->life && !life->by_exec)
             cst_stack_forget(stack); /* the ID has passed to another thread */
         stack->life = life;
         stack->new_program = true;
     }
-    return stack;
+}
+
+/*
+ * A CPU's context names its last thread until another comes. So a timestamp there, or a pause in
+ * its trace, says nothing of a thread that has moved to another CPU.
+ */
+static bool was_left_behind(const struct cst_stack *stack, const struct cst_batch *batch)
+{
+    if (!stack->source || stack->source == batch->source)
+        return false;
+    for (const struct cst_event *event = batch->events; event < batch->events + batch->count;
+         event++)
+        if (event->type == CST_EVENT_RANGE || event->type == CST_EVENT_EXCEPTION ||
+            (event->type == CST_EVENT_GAP && event->code <= CST_GAP_PATHLESS) ||
+            cst_tells_of_loss(event))
+            return false;
+    return true;
 }
 
 static void switch_to(struct cst_source_state *state, struct cst_stack *stack,
@@ -312,6 +329,11 @@ struct cst_stack *cst_stacks_walk(struct cst_stacks *stacks, const struct cst_ba
     struct cst_stack *stack = stack_of(stacks, batch);
     const struct cst_event *end = batch->events + batch->count;
 
+    if (was_left_behind(stack, batch)) {
+        cst_stacks_pass(stacks, batch);
+        return stack;
+    }
+    take_life(stack, cst_final_life(stacks->tracks, batch->context.thread));
     if (state->running != stack || stack->source != batch->source)
         switch_to(state, stack, batch);
     stack->losses = stacks->losses;

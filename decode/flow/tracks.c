@@ -70,10 +70,11 @@ struct cst_track *cst_track_of(struct cst_tracks *tracks, const struct cst_batch
     const struct cst_thread *life = cst_final_life(tracks, batch->context.thread);
 
     if (tracks->by_tid.used > known) {
-        *track = (struct cst_track){ tracks->list.count, -1, tid, source, NULL, false };
+        *track = (struct cst_track){ tracks->list.count, -1, tid, source, NULL, 0, false };
         CST_APPEND(tracks->list, track);
     }
-    if (life) {
+    if (life && life->index >= track->life) { /* a CPU that it has left still names an older one */
+        track->life = life->index;
         track->pid = life->pid;
         track->name = life->name;
     }

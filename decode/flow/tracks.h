@@ -13,6 +13,7 @@ struct cst_track {
     int32_t pid, tid;                /* -1 if unknown */
     const struct cst_source *source; /* NULL if the track can move between CPUs */
     const char *name;                /* the name of its program, or its own; NULL if unknown */
+    size_t life;                     /* the index of the thread that gave `pid` and `name` */
     bool chosen;                     /* the selection takes its thread */
 };
 

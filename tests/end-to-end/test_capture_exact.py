@@ -7,6 +7,7 @@ from support import board
 from support.captures import FLOOD, LIBRARY, PROGRAMS, SORT, Capture, job
 from support.paths import assert_same_path, join
 from support.programs import decode, decode_json, events, run
+from support.stacks import folded
 
 JUNO = job("juno", """
 take named --board juno-r2 -- ./sort
@@ -39,6 +40,7 @@ FAMILY_FILES = {
 
 SYSTEM = job("system", """
 take family --buffer-size 4M -- ./one ./library.so ./two
+take again --buffer-size 4M -- sh -c './sort; ./sort; true'
 take anonymous --buffer-size 1M -- ./jit
 take crashed --sink etf0 -- ./crash
 keep apart board-record --user apart.record unshare -fp --mount-proc \
@@ -156,6 +158,25 @@ def test_each_thread_of_a_family_gets_its_own_instructions_and_code():
     assert len({line[0] for line in lines}) == 2
     assert any(line[4].endswith("library.so") for line in lines)
     assert not capture.problems()
+
+
+def test_processes_that_share_files_each_have_their_own_addresses():
+    capture = Capture(SYSTEM, "again")
+    record = capture.record()
+    tids = [tid for tid in record.threads(el=0) if tid > capture.pid()]
+    lines = capture.fields("tid,addr,sym,asm")
+    assert len({line[1] for line in lines if line[2] == "main+0x0" and int(line[0]) in tids}) == 2
+    for tid in tids:
+        own = [line for line in lines if int(line[0]) == tid]
+        assert_same_path([int(line[1], 16) for line in own], record.addresses(tid=tid, el=0))
+        # Alone, its lines are written afresh, and not moved from the other's addresses.
+        assert own == capture.fields("tid,addr,sym,asm", "--tid", tid)
+        ranges = [event for event in events(capture.path, "--tid", tid) if event["type"] == "range"]
+        assert_same_path([address for each in ranges
+                          for address in range(int(each["start"], 16), int(each["end"], 16), 4)],
+                         record.addresses(tid=tid, el=0))
+        assert not [stack for stack in folded(capture.path, "--tid", tid)
+                    if stack[0] == "sort" and "main" in stack and "[unknown]" in stack]
 
 
 def test_two_sinks_together_hold_threads_that_move():

@@ -7,6 +7,7 @@ import pytest
 
 from support.programs import decode, decode_json
 from support.stacks import HOSTILE, folded, profile, snapshot
+from support.text_traces import TextTrace
 
 CAPTURES = ["user", "whole", "static", "kpti"]
 
@@ -126,6 +127,42 @@ def test_threads_keep_their_stacks_as_they_migrate():
     assert sorted(collections.Counter(call["tid"] for call in steps).values()) == [5, 7, 11]
     assert {call["cpu"] for call in steps} == {0, 1, 2}
     assert len({call["depth"] for call in steps}) == 1
+
+
+# Thread 5 moves to CPU 1. In the middle of a call there, CPU 0 speaks again, still under its ID.
+MOVED = """
+[config]
+timestamps on
+[code a64 0x1000]
+main:   bl outer
+outer:  nop
+call:   blr x0
+inner:  nop
+end:    ret
+[trace]
+start main el0 tid=5
+timestamp 10
+atom E
+exception irq call
+timestamp 15
+{later}
+[trace 1]
+start call el0 tid=5
+timestamp 20
+atom E
+address inner
+timestamp 30
+exception call end
+"""
+
+
+@pytest.mark.parametrize("later", [
+    "timestamp 25", "trace-on\naddress inner el0 tid=6\ntimestamp 25\nexception call end"],
+    ids=["a timestamp", "another thread"])
+def test_the_cpu_that_a_thread_has_left_does_not_disturb_its_stack(later, tmp_path):
+    TextTrace(MOVED.format(later=later), tmp_path)
+    assert [(call["name"].split("+")[-1], call["depth"]) for call in calls(tmp_path, "--tid", 5)
+            if call["type"] == "call"] == [("[unknown]", 0), ("0x0", 1), ("0x4", 2), ("0xc", 3)]
 
 
 @pytest.mark.parametrize("name", ["user", "whole", "wrapped"])

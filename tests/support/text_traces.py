@@ -1,9 +1,9 @@
 """Traces written as text: one file holds a program, its packets and what must come of them.
 
 [config]      NAME VALUE lines: protocol (etmv4, ete), return-stack on, q-elements on,
-              speculation DEPTH, options (for cs-decode), status (its exit status)
+              timestamps on, speculation DEPTH, options (for cs-decode), status (its exit status)
 [code ISA AT] assembler for a64, a32 or t32, placed at AT; there may be several
-[trace]       one packet a line: see Encoder
+[trace]       one packet a line: see Encoder. A second CPU's are in [trace 1]
 [expect]      "PLACE MNEMONIC [taken|not-taken]" for each instruction, and
               "exception NAME PLACE", "gap REASON [PLACE]", "time TICKS", "mark NAME"
 
@@ -16,6 +16,7 @@ from support.programs import events, run
 TOOLS = {"a64": "aarch64-linux-gnu-", "a32": "arm-linux-gnueabihf-", "t32": "arm-linux-gnueabihf-"}
 PREAMBLE = {"a64": ".arch armv8.8-a", "a32": ".syntax unified\n.arm",
             "t32": ".syntax unified\n.arch armv7-a\n.thumb"}
+CONFIG_BITS = {"timestamps": 11, "return-stack": 12, "q-elements": 13}
 EXCEPTIONS = {"call": 2, "data-fault": 12, "irq": 14}
 
 
@@ -50,13 +51,16 @@ class Encoder:
                 *self.packet_address(*words)]
 
     def packet_address(self, where, *words):
-        """With el0 or el1 it has a context too: AArch64, unless a32 or t32 follows."""
+        """With el0 or el1 it has a context too: AArch64 unless a32 or t32 follows, and tid=N."""
         thumb = "t32" in words
         levels = [int(word[2:]) for word in words if word.startswith("el")]
         if not levels:
             return [0x9d + thumb, *self.long_address(where, thumb)]
         wide = not thumb and "a32" not in words
-        return [0x85 + thumb, *self.long_address(where, thumb), 0x20 | wide << 4 | levels[0]]
+        tid = [byte for word in words if word.startswith("tid=")
+               for byte in int(word[4:]).to_bytes(4, "little")]
+        return [0x85 + thumb, *self.long_address(where, thumb),
+                bool(tid) << 7 | 0x20 | wide << 4 | levels[0], *tid]
 
     def packet_atom(self, atoms):
         return [0xf6 | (atom == "E") for atom in atoms]
@@ -116,7 +120,7 @@ class TextTrace:
                 dumps += f"[dump{number}]\nfile=code{number}.bin\naddress={words[1]}\n"
             else:
                 lines = (" ".join(line.split("#")[0].split()) for line in body.splitlines())
-                self.lines[name] = [line for line in lines if line]
+                self.lines[title] = [line for line in lines if line]
         self.config = dict(line.split(" ", 1) for line in self.lines.get("config", []))
         self.write_snapshot(dumps)
 
@@ -132,22 +136,30 @@ class TextTrace:
 
     def write_snapshot(self, dumps):
         ete = self.config.get("protocol") == "ete"
-        config = 1 | ("return-stack" in self.config) << 12 | ("q-elements" in self.config) << 13
+        config = sum(1 << bit for name, bit in CONFIG_BITS.items() if name in self.config) | 1
+        traces = [lines for title, lines in self.lines.items() if title.startswith("trace")]
+
+        def each_cpu(line):
+            return "".join(line.format(cpu) for cpu in range(len(traces)))
+
         files = {
-            "snapshot.ini": "[snapshot]\nversion=1.0\n[device_list]\ncpu=cpu.ini\netm=etm.ini\n"
-                            "[trace]\nmetadata=trace.ini\n",
-            "cpu.ini": "[device]\nname=cpu_0\nclass=core\ntype=ARMv8-A\n" + dumps,
-            "etm.ini": f"[device]\nname=etm\nclass=trace_source\ntype={'ETE' if ete else 'ETM4'}\n"
-                       f"[regs]\nTRCCONFIGR={config}\nTRCTRACEIDR=0x10\nTRCIDR0=0x2801cea1\n"
-                       f"TRCIDR1=0x4100f403\nTRCIDR2=0x488\nTRCDEVARCH=0x47735a13\n"
-                       f"TRCIDR8={self.config.get('speculation', 0)}\n",
-            "trace.ini": "[trace_buffers]\nbuffers=b\n[b]\nname=sink\nfile=trace.bin\n"
-                         "format=source_data\n[source_buffers]\netm=sink\n"
-                         "[core_trace_sources]\ncpu_0=etm\n"}
+            "snapshot.ini": "[snapshot]\nversion=1.0\n[trace]\nmetadata=trace.ini\n[device_list]\n"
+                            + each_cpu("cpu{0}=cpu{0}.ini\netm{0}=etm{0}.ini\n"),
+            "trace.ini": f"[trace_buffers]\nbuffers={each_cpu(',b{0}')[1:]}\n"
+                         + each_cpu("[b{0}]\nname=sink{0}\nfile=trace{0}.bin\nformat=source_data\n")
+                         + "[source_buffers]\n" + each_cpu("etm{0}=sink{0}\n")
+                         + "[core_trace_sources]\n" + each_cpu("cpu_{0}=etm{0}\n")}
+        for cpu, lines in enumerate(traces):
+            files[f"cpu{cpu}.ini"] = f"[device]\nname=cpu_{cpu}\nclass=core\ntype=ARMv8-A\n{dumps}"
+            files[f"etm{cpu}.ini"] = (
+                f"[device]\nname=etm{cpu}\nclass=trace_source\ntype={'ETE' if ete else 'ETM4'}\n"
+                f"[regs]\nTRCCONFIGR={config}\nTRCTRACEIDR={0x10 + cpu}\nTRCIDR0=0x2801cea1\n"
+                f"TRCIDR1=0x4100f403\nTRCIDR2=0x488\nTRCDEVARCH=0x47735a13\n"
+                f"TRCIDR8={self.config.get('speculation', 0)}\n")
+            (self.folder / f"trace{cpu}.bin").write_bytes(
+                b"".join(map(Encoder(self.place).encode, lines)))
         for name, text in files.items():
             (self.folder / name).write_text(text)
-        encoder = Encoder(self.place)
-        (self.folder / "trace.bin").write_bytes(b"".join(map(encoder.encode, self.lines["trace"])))
 
     def describe(self, event):
         if event["type"] == "range":
