@@ -360,6 +360,11 @@ const struct cst_buffer_census *cst_engine_buffer_census(const struct cst_engine
     return &engine->intakes[buffer->index].census;
 }
 
+unsigned cst_engine_threads(const struct cst_engine *engine)
+{
+    return engine->workers;
+}
+
 double cst_engine_progress(const struct cst_engine *engine)
 {
     return engine->bytes ? (double)engine->bytes_read / (double)engine->bytes : 1;

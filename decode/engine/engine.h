@@ -48,6 +48,9 @@ const struct cst_source_census *cst_engine_source_census(const struct cst_engine
 const struct cst_buffer_census *cst_engine_buffer_census(const struct cst_engine *engine,
                                                          const struct cst_buffer *buffer);
 
+/* How many it decodes on: fewer than were asked for, if the trace is short. */
+unsigned cst_engine_threads(const struct cst_engine *engine);
+
 /* The share of the bytes that has been read, from 0 to 1. */
 double cst_engine_progress(const struct cst_engine *engine);
 

@@ -6,7 +6,12 @@
 #include "decode/flow/diagnosis.h"
 #include "decode/flow/last.h"
 #include "decode/flow/progress.h"
+#include "decode/flow/relay.h"
 #include "decode/flow/stacks.h"
+
+enum {
+    WORTH_A_RELAY = 100000 /* ranges */
+};
 
 /* What has been left out of a source's events since the last ones that were given out. */
 struct omission {
@@ -14,12 +19,19 @@ struct omission {
     uint64_t time;
 };
 
+struct stack_work {
+    struct cst_stacks *stacks;
+    const int *failure; /* may be NULL */
+};
+
 struct cst_flow {
     struct cst_scene scene;
     struct cst_engine_options options;
     struct cst_last last; /* zeroed if not wanted */
     struct cst_filter *filter;
-    struct cst_stacks *stacks;
+    struct stack_work work;
+    struct cst_relay *relay; /* while it is open, `work` belongs to its thread */
+    bool stopped;            /* the observers' output has failed */
     struct cst_progress progress;
     struct cst_tally tally;
     struct cst_tally whole;     /* all events, but only while nothing has been selected */
@@ -64,7 +76,7 @@ void cst_flow_close(struct cst_flow *flow)
         return;
     cst_progress_end(&flow->progress);
     cst_filter_close(flow->filter);
-    cst_stacks_close(flow->stacks);
+    cst_stacks_close(flow->work.stacks);
     cst_last_free(&flow->last);
     cst_scene_free(&flow->scene);
     cst_tally_free(&flow->tally);
@@ -124,19 +136,38 @@ static void add_preface(struct cst_flow *flow, struct cst_batch *batch)
     }
 }
 
+static void end_relay(struct cst_flow *flow)
+{
+    cst_relay_close(flow->relay);
+    flow->relay = NULL;
+}
+
 static void finish(struct cst_flow *flow)
 {
     bool missed = !has_output(flow) && flow->whole.total.instructions;
 
     flow->ended = true;
+    end_relay(flow);
     cst_progress_end(&flow->progress);
-    if (flow->stacks)
-        cst_stacks_finish(flow->stacks);
+    if (flow->work.stacks)
+        cst_stacks_finish(flow->work.stacks);
     if (missed)
         cst_scene_explain_nothing(&flow->scene, &flow->whole);
     /* With nothing selected, the whole may show why: code may be missing. */
     cst_diagnose(flow->scene.program, cst_flow_engine(flow), &flow->options,
                  has_output(flow) ? &flow->tally : &flow->whole);
+}
+
+/* A cst_piece_taker. */
+static bool move_stacks(void *context, const struct cst_piece *piece)
+{
+    const struct stack_work *work = context;
+
+    if (piece->of_chosen_thread)
+        cst_stacks_walk(work->stacks, &piece->batch, piece->selected);
+    else
+        cst_stacks_pass(work->stacks, &piece->batch);
+    return !work->failure || !*work->failure;
 }
 
 /* Returns as cst_flow_next, with a batch that the selection takes. */
@@ -151,10 +182,9 @@ static int next_selected(struct cst_flow *flow, struct cst_batch *batch, struct 
         if (more <= 0)
             return more;
         cst_progress_step(&flow->progress, cst_flow_engine(flow), piece.batch.count);
-        if (flow->stacks && piece.of_chosen_thread)
-            cst_stacks_walk(flow->stacks, &piece.batch, piece.selected);
-        else if (flow->stacks)
-            cst_stacks_pass(flow->stacks, &piece.batch);
+        if (flow->work.stacks)
+            flow->stopped |= !(flow->relay ? cst_relay_add(flow->relay, &piece)
+                                           : move_stacks(&flow->work, &piece));
         if (!piece.selected)
             omit(flow, &piece);
     } while (!piece.selected);
@@ -186,15 +216,36 @@ int cst_flow_next(struct cst_flow *flow, struct cst_batch *batch, struct cst_err
     return 1;
 }
 
-int cst_flow_drain(struct cst_flow *flow, const int *failure, struct cst_error *err)
+/*
+ * Symbols and tracks serve one thread. The flow's own has no use for them once something has been
+ * selected, unless it selects by name or counts back from the end.
+ */
+static bool may_relay(const struct cst_flow *flow)
 {
-    struct cst_batch batch;
-    int more;
+    const struct cst_selection *selection = flow->scene.selection;
 
-    while ((more = cst_flow_next(flow, &batch, err)) > 0)
-        if (failure && *failure)
-            return 0;
-    return more;
+    return flow->work.stacks && cst_engine_threads(cst_flow_engine(flow)) > 1 &&
+           !selection->functions.count && !selection->within.count && !cst_selects_last(selection);
+}
+
+int cst_flow_drain(struct cst_flow *flow, struct cst_heat *heat, const int *failure,
+                   struct cst_error *err)
+{
+    bool relay_due = may_relay(flow);
+    struct cst_batch batch;
+    int more = 0;
+
+    flow->work.failure = failure;
+    while (!flow->stopped && (more = cst_flow_next(flow, &batch, err)) > 0) {
+        if (heat)
+            cst_heat_add(heat, &batch);
+        if (relay_due && flow->tally.total.ranges > WORTH_A_RELAY) {
+            flow->relay = cst_relay_open(move_stacks, &flow->work);
+            relay_due = false;
+        }
+    }
+    end_relay(flow);
+    return more < 0 ? -1 : 0;
 }
 
 void cst_flow_show_progress(struct cst_flow *flow)
@@ -204,10 +255,10 @@ void cst_flow_show_progress(struct cst_flow *flow)
 
 struct cst_stacks *cst_flow_stacks(struct cst_flow *flow)
 {
-    if (!flow->stacks)
-        flow->stacks =
+    if (!flow->work.stacks)
+        flow->work.stacks =
             cst_stacks_open(&flow->scene.routines, &flow->scene.tracks, flow->options.tail_bytes);
-    return flow->stacks;
+    return flow->work.stacks;
 }
 
 const struct cst_last *cst_flow_last(const struct cst_flow *flow)

@@ -3,6 +3,7 @@
 #define CST_FLOW_FLOW_H
 
 #include "decode/engine/engine.h"
+#include "decode/flow/heat.h"
 #include "decode/flow/selection.h"
 #include "decode/flow/tally.h"
 #include "decode/program/symbols.h"
@@ -47,10 +48,11 @@ const struct cst_last *cst_flow_last(const struct cst_flow *flow);
 void cst_flow_show_progress(struct cst_flow *flow);
 
 /*
- * Reads the rest of the flow, for its tally and its stacks' observers. It stops early once
- * `*failure`, an output's, is set; `failure` may be NULL.
+ * Reads the rest of the flow, for its tally, `heat` and its stacks' observers, which may be called
+ * on another thread. It stops early once `*failure`, their output's, is set. Both may be NULL.
  */
-int cst_flow_drain(struct cst_flow *flow, const int *failure, struct cst_error *err);
+int cst_flow_drain(struct cst_flow *flow, struct cst_heat *heat, const int *failure,
+                   struct cst_error *err);
 
 /* Whether instructions came from several CPUs, with no timestamps to put them in order. */
 bool cst_flow_is_unordered(const struct cst_flow *flow);

@@ -22,6 +22,7 @@ struct image {
 struct cst_heat {
     struct cst_program *program;
     struct cst_symbols *symbols;
+    bool with_targets;
     CST_LIST(struct runs) runs;                 /* by block ID */
     CST_LIST(const struct cst_block *) leaving; /* by source: a branch that awaits its target */
     struct cst_table targets;                   /* by the branch's block, and the target's */
@@ -29,12 +30,14 @@ struct cst_heat {
     CST_LIST(struct image) images; /* by index; empty until it is expanded */
 };
 
-struct cst_heat *cst_heat_open(struct cst_program *program, struct cst_symbols *symbols)
+struct cst_heat *cst_heat_open(struct cst_program *program, struct cst_symbols *symbols,
+                               bool with_targets)
 {
     struct cst_heat *heat = cst_alloc(1, sizeof *heat);
 
     heat->program = program;
     heat->symbols = symbols;
+    heat->with_targets = with_targets;
     return heat;
 }
 
@@ -68,7 +71,7 @@ static void count_stray(struct cst_heat *heat, const struct cst_block *from,
                         const struct cst_mapping *mapping, uint64_t address)
 {
     uint64_t image = mapping ? mapping->image->index + 1 : 0;
-    uint64_t place = mapping ? cst_link_address(heat->symbols, mapping, address) : address;
+    uint64_t place = mapping ? address - mapping->start + mapping->offset : address;
     struct cst_target *target =
         cst_table_obtain(&heat->strays, image << 32 | from->id, place, sizeof *target);
 
@@ -97,7 +100,7 @@ static struct runs *runs_of_all_blocks(struct cst_heat *heat)
     return CST_RESERVE(heat->runs, heat->runs.count + 1);
 }
 
-void cst_heat_count(struct cst_heat *heat, const struct cst_batch *batch)
+static void count_runs(struct cst_heat *heat, const struct cst_batch *batch)
 {
     struct runs *runs = runs_of_all_blocks(heat);
 
@@ -107,7 +110,7 @@ void cst_heat_count(struct cst_heat *heat, const struct cst_batch *batch)
 }
 
 /* Jumps are listed first and counted after, so that no branch here depends on the code's own. */
-void cst_heat_add(struct cst_heat *heat, const struct cst_batch *batch)
+static void count_runs_and_jumps(struct cst_heat *heat, const struct cst_batch *batch)
 {
     enum {
         INDIRECT = 1 << CST_ENDS_INDIRECT_JUMP | 1 << CST_ENDS_INDIRECT_CALL | 1 << CST_ENDS_RETURN
@@ -137,6 +140,11 @@ void cst_heat_add(struct cst_heat *heat, const struct cst_batch *batch)
             count_jump(heat, jumps[i]);
     }
     *kept = leaving ? last : NULL;
+}
+
+void cst_heat_add(struct cst_heat *heat, const struct cst_batch *batch)
+{
+    (heat->with_targets ? count_runs_and_jumps : count_runs)(heat, batch);
 }
 
 /* ---- From blocks to instructions ---- */

@@ -40,14 +40,14 @@ struct cst_spots {
 
 struct cst_heat;
 
-/* Both must outlive the result. */
-struct cst_heat *cst_heat_open(struct cst_program *program, struct cst_symbols *symbols);
+/* Both must outlive the result. It is quicker without the spots' `targets`. */
+struct cst_heat *cst_heat_open(struct cst_program *program, struct cst_symbols *symbols,
+                               bool with_targets);
 
 /* Accepts NULL. */
 void cst_heat_close(struct cst_heat *heat);
 
-/* The first is quicker, and leaves the spots without `targets`. */
-void cst_heat_count(struct cst_heat *heat, const struct cst_batch *batch);
+/* It does not use the symbols. */
 void cst_heat_add(struct cst_heat *heat, const struct cst_batch *batch);
 
 /* After the last batch: the instructions that ran in an image. */

@@ -127,7 +127,9 @@ struct cst_block *cst_block_at(struct cst_program *program, const struct cst_cod
     made.waits = waits;
     scan(&made, first->end, waits);
     if (made.count) {
+        pthread_mutex_lock(&program->block_lock);
         *slot = keep(program, &made);
+        pthread_mutex_unlock(&program->block_lock);
         first->block_count++;
     }
     return *slot;
@@ -144,18 +146,20 @@ static struct cst_block *part_of(struct cst_program *program, const struct cst_b
                                  uint64_t start, uint64_t end)
 {
     uint64_t key = (start - block->start) << 32 | block->id;
+
+    pthread_mutex_lock(&program->block_lock);
+
     struct cst_block *part = cst_table_get(&program->block_parts, end, key);
 
-    if (part)
-        return part;
+    if (!part) {
+        struct cst_block made = empty_block(block->code, start, block->isa);
 
-    struct cst_block made = empty_block(block->code, start, block->isa);
-
-    scan(&made, end, end == block->end && block->ending == CST_ENDS_BARRIER);
-    if (made.end != end)
-        return NULL;
-    part = keep(program, &made);
-    cst_table_put(&program->block_parts, end, key, part);
+        scan(&made, end, end == block->end && block->ending == CST_ENDS_BARRIER);
+        part = made.end == end ? keep(program, &made) : NULL;
+        if (part)
+            cst_table_put(&program->block_parts, end, key, part);
+    }
+    pthread_mutex_unlock(&program->block_lock);
     return part;
 }
 

@@ -5,6 +5,7 @@ struct cst_program *cst_program_open(struct cst_recording *rec)
     struct cst_program *program = cst_alloc(1, sizeof *program);
 
     program->recording = rec;
+    pthread_mutex_init(&program->block_lock, NULL);
     program->image_count = rec->images.count;
     program->space_count = rec->spaces.count;
     program->files = cst_alloc(rec->images.count, sizeof *program->files);

@@ -5,7 +5,7 @@
 #include "common/file.h"
 #include "decode/program/block.h"
 
-/* For one thread only. Blocks live as long as it does. */
+/* For one thread only, but another may take slices. Blocks live as long as it does. */
 struct cst_program;
 
 /* The code, threads and sources of `rec` must not change while the result is open. */

@@ -2,6 +2,8 @@
 #ifndef CST_PROGRAM_STATE_H
 #define CST_PROGRAM_STATE_H
 
+#include <pthread.h>
+
 #include "decode/program/spaces.h"
 
 struct cst_image_file {
@@ -38,8 +40,9 @@ struct cst_program {
     struct cst_table codes;
     struct cst_table first_loads; /* of struct cst_code, by its bytes */
 
+    pthread_mutex_t block_lock; /* for adding to these three */
     CST_LIST(struct cst_block *) block_pages;
-    uint32_t block_count;
+    _Atomic uint32_t block_count;
     struct cst_table block_parts;
 
     const struct cst_thread **lives; /* by thread ID, then by birth */

@@ -374,7 +374,7 @@ int cst_view_calls(struct cst_job *job, struct cst_error *err)
     else
         cst_put_text(job->out, "# instructions     at least         thread | function\n");
 
-    int result = cst_flow_drain(input->flow, &job->out->failure, err);
+    int result = cst_flow_drain(input->flow, NULL, &job->out->failure, err);
 
     if (!result)
         put_ending(job, input);

@@ -3,19 +3,14 @@
 struct cst_heat *cst_job_count(struct cst_job *job, size_t i, bool with_targets,
                                struct cst_input **input, struct cst_error *err)
 {
-    struct cst_batch batch;
-    int more;
-
     *input = cst_job_decode(job, i, err);
     if (!*input)
         return NULL;
 
-    struct cst_heat *heat = cst_heat_open((*input)->program, (*input)->symbols);
+    struct cst_heat *heat = cst_heat_open((*input)->program, (*input)->symbols, with_targets);
 
     cst_flow_show_progress((*input)->flow);
-    while ((more = cst_flow_next((*input)->flow, &batch, err)) > 0)
-        (with_targets ? cst_heat_add : cst_heat_count)(heat, &batch);
-    if (more == 0)
+    if (cst_flow_drain((*input)->flow, heat, NULL, err) == 0)
         return heat;
     cst_heat_close(heat);
     return NULL;

@@ -40,7 +40,7 @@ int cst_export_folded(struct cst_job *job, struct cst_error *err)
     cst_tree_start(&tree, cst_flow_stacks(input->flow));
     cst_flow_show_progress(input->flow);
 
-    int result = cst_flow_drain(input->flow, NULL, err);
+    int result = cst_flow_drain(input->flow, NULL, NULL, err);
 
     cst_tree_finish(&tree);
     for (const struct cst_node *thread = tree.root.children; thread && !result;

@@ -70,5 +70,6 @@ int cst_view_packets(struct cst_job *job, struct cst_error *err)
         return 0;
 
     /* A decode finds out why there are none. */
-    return cst_job_decode(job, 0, err) ? cst_flow_drain(input->flow, &job->out->failure, err) : -1;
+    return cst_job_decode(job, 0, err) ? cst_flow_drain(input->flow, NULL, &job->out->failure, err)
+                                       : -1;
 }

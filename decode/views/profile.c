@@ -70,7 +70,7 @@ static int count_functions(struct profile *profile, struct cst_input *input, str
 
     cst_costs_start(&costs, cst_flow_stacks(input->flow));
 
-    int result = cst_flow_drain(input->flow, NULL, err);
+    int result = cst_flow_drain(input->flow, NULL, NULL, err);
 
     CST_EACH (cost, costs.routines) {
         if (!cost->self.instructions)
@@ -107,13 +107,10 @@ static void add_spot(struct profile *profile, struct cst_dwarf *dwarf, const str
 
 static int count_lines(struct profile *profile, struct cst_input *input, struct cst_error *err)
 {
-    struct cst_heat *heat = cst_heat_open(input->program, input->symbols);
+    struct cst_heat *heat = cst_heat_open(input->program, input->symbols, false);
     struct cst_dwarf *dwarf = cst_dwarf_open(input->symbols);
-    struct cst_batch batch;
-    int more;
+    int result = cst_flow_drain(input->flow, heat, NULL, err);
 
-    while ((more = cst_flow_next(input->flow, &batch, err)) > 0)
-        cst_heat_count(heat, &batch);
     CST_EACH (image, input->recording->images) {
         struct cst_spots spots = cst_heat_spots(heat, *image);
 
@@ -122,7 +119,7 @@ static int count_lines(struct profile *profile, struct cst_input *input, struct 
     }
     cst_dwarf_close(dwarf);
     cst_heat_close(heat);
-    return more;
+    return result;
 }
 
 static void add_thread(struct profile *profile, const struct cst_track *track, struct cst_cost cost)
@@ -165,7 +162,7 @@ static int count_from_tally(struct profile *profile, struct cst_input *input, st
 {
     const struct cst_tally *tally = cst_flow_tally(input->flow);
 
-    if (cst_flow_drain(input->flow, NULL, err) < 0)
+    if (cst_flow_drain(input->flow, NULL, NULL, err) < 0)
         return -1;
     CST_EACH (source, input->recording->sources) {
         const struct cst_counts *counts = &tally->sources.at[(*source)->index];

@@ -20,22 +20,21 @@ int cst_report_gather(struct cst_report *report, struct cst_job *job, struct cst
                       struct cst_error *err)
 {
     struct cst_stacks *stacks = cst_flow_stacks(input->flow);
-    struct cst_batch batch;
-    int more;
 
     *report = (struct cst_report){ .out = job->out, .input = input };
-    report->heat = cst_heat_open(input->program, input->symbols);
+    report->heat = cst_heat_open(input->program, input->symbols, true);
     cst_costs_start(&report->costs, stacks);
     cst_tree_start(&report->tree, stacks);
     cst_spans_start(&report->spans, stacks);
     report->spans.take = cst_report_take_span;
     report->spans.depth_limit = job->request->depth ? job->request->depth : DEEPEST_CALL;
     cst_flow_show_progress(input->flow);
-    while ((more = cst_flow_next(input->flow, &batch, err)) > 0)
-        cst_heat_add(report->heat, &batch);
+
+    int result = cst_flow_drain(input->flow, report->heat, NULL, err);
+
     cst_spans_finish(&report->spans, stacks);
     cst_tree_finish(&report->tree);
-    return more;
+    return result;
 }
 
 void cst_report_free(struct cst_report *report)

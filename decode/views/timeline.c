@@ -141,7 +141,7 @@ int cst_export_timeline(struct cst_job *job, struct cst_error *err)
     if (job->request->output)
         cst_flow_show_progress(input->flow);
 
-    int result = cst_flow_drain(input->flow, &job->out->failure, err);
+    int result = cst_flow_drain(input->flow, NULL, &job->out->failure, err);
 
     if (!result) {
         cst_spans_finish(&timeline.spans, stacks);
