@@ -121,11 +121,19 @@ void cst_put_long(struct cst_output *out, const void *data, size_t size)
 
 void cst_put_format(struct cst_output *out, const char *format, ...)
 {
+    size_t room = (size_t)(out->end - out->at);
     char *text;
     va_list args;
 
     va_start(args, format);
-    int length = vasprintf(&text, format, args);
+    int length = vsnprintf(out->at, room, format, args);
+    va_end(args);
+    if (length >= 0 && (size_t)length < room) {
+        out->at += length;
+        return;
+    }
+    va_start(args, format);
+    length = vasprintf(&text, format, args);
     va_end(args);
     if (length < 0) {
         out->failure = ENOMEM;

@@ -40,7 +40,9 @@ char *cst_printable(const char *text)
     for (const unsigned char *at = (const unsigned char *)text; *at;) {
         size_t length = printable_length(at);
 
-        if (length)
+        if (length == 1)
+            *end++ = (char)*at;
+        else if (length)
             end = mempcpy(end, at, length);
         else
             end += sprintf(end, "\\x%02x", *at);

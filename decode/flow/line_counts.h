@@ -13,9 +13,17 @@ struct cst_line_sign {
     bool statement;
 };
 
+struct cst_counted_row {
+    struct cst_line_row row;
+    const struct cst_scope *scope;
+    uint64_t count;
+};
+
 /* Empty when zeroed. */
 struct cst_line_counts {
+    CST_LIST(struct cst_counted_row) rows;
     CST_LIST(struct cst_line_sign) signs;
+    bool ran;
 };
 
 /* `count` is that of the instruction at the row's start. `scope` may be NULL. */
@@ -24,7 +32,8 @@ void cst_line_counts_add(struct cst_line_counts *counts, const struct cst_line_r
 
 typedef void cst_line_visitor(void *user, struct cst_line line, uint64_t count);
 
-/* Visits a line once for each copy that the compiler made of it, and empties `counts`. */
+/* Visits a line once or more, with counts to be summed, and empties `counts`. */
 void cst_line_counts_finish(struct cst_line_counts *counts, cst_line_visitor *visit, void *user);
+void cst_line_counts_free(struct cst_line_counts *counts);
 
 #endif

@@ -174,6 +174,14 @@ static struct cst_scope *new_scope(struct cst_unit *unit, Dwarf_Die *die,
     return CST_APPEND(unit->scopes, scope);
 }
 
+/* Types are most of a kernel's DWARF. Other languages than C define functions inside them. */
+static bool may_hold_code(const struct cst_unit *unit, int tag)
+{
+    if (tag == DW_TAG_structure_type || tag == DW_TAG_union_type || tag == DW_TAG_enumeration_type)
+        return !unit->is_c;
+    return tag != DW_TAG_subroutine_type && tag != DW_TAG_array_type && tag != DW_TAG_call_site;
+}
+
 /* Where `discarded`, functions are noted but hold no address. */
 static void walk(struct cst_unit *unit, Dwarf_Die *parent, const struct cst_scope *outer,
                  bool discarded, unsigned depth)
@@ -188,7 +196,8 @@ static void walk(struct cst_unit *unit, Dwarf_Die *parent, const struct cst_scop
 
         if ((!inlined && tag != DW_TAG_subprogram) ||
             (!dwarf_hasattr(&die, DW_AT_low_pc) && !dwarf_hasattr(&die, DW_AT_ranges))) {
-            walk(unit, &die, outer, discarded, depth + 1);
+            if (may_hold_code(unit, tag))
+                walk(unit, &die, outer, discarded, depth + 1);
             continue;
         }
 
@@ -204,12 +213,14 @@ static void walk(struct cst_unit *unit, Dwarf_Die *parent, const struct cst_scop
 
 static void read_scopes(struct cst_unit *unit)
 {
+    int language = dwarf_srclang(&unit->die);
     Dwarf_Die split = { 0 };
     uint8_t type = 0;
 
     if (unit->scopes_read)
         return;
     unit->scopes_read = true;
+    unit->is_c = language == DW_LANG_C89 || language == DW_LANG_C99 || language == DW_LANG_C11;
     dwarf_cu_info(unit->die.cu, NULL, &type, NULL, &split, NULL, NULL, NULL);
     walk(unit, type == DW_UT_skeleton && split.addr ? &split : &unit->die, NULL, false, 0);
     cst_spans_settle(&unit->scope_spans);

@@ -36,6 +36,7 @@ struct cst_unit {
     bool starts_at_zero;
     uint64_t discarded_size; /* of the largest function that the linker dropped */
     bool rows_read, scopes_read;
+    bool is_c; /* known once its scopes are read */
     CST_LIST(struct cst_line_row) rows;
     CST_LIST(struct cst_scope *) scopes;
     struct cst_unit_spans scope_spans;

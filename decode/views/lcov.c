@@ -7,6 +7,10 @@
 #include "decode/views/counting.h"
 #include "decode/views/views.h"
 
+enum {
+    RECENT_LINES = 1 << 15
+};
+
 enum kind {
     FUNCTION,
     BRANCH,
@@ -38,6 +42,7 @@ struct survey {
     struct cst_line_counts lines;
     const struct cst_scope *entered; /* the last function whose first row came */
     size_t entered_fact;
+    size_t recent[RECENT_LINES]; /* 1 + the index of a line's fact, by a hash of the line */
 };
 
 static const char *keep_printable(struct facts *facts, const char *text)
@@ -67,9 +72,19 @@ static uint64_t count_at(const struct survey *survey, uint64_t address)
     return spot ? spot->count : 0;
 }
 
-static void add_line(void *survey, struct cst_line line, uint64_t count)
+/* A line comes many times over, as from each unit that includes its header. */
+static void add_line(void *user, struct cst_line line, uint64_t count)
 {
-    add_fact(survey, LINE, line)->count = count;
+    struct survey *survey = user;
+    size_t *recent = &survey->recent[(line.file->id * 2654435761U + line.number) % RECENT_LINES];
+    struct fact *fact = *recent ? &survey->facts->list.at[*recent - 1] : NULL;
+
+    if (!fact || fact->line != line.number ||
+        fact->path != *CST_SLOT(survey->paths, line.file->id)) {
+        fact = add_fact(survey, LINE, line);
+        *recent = survey->facts->list.count;
+    }
+    fact->count += count;
 }
 
 static void add_branches(struct survey *survey, const struct cst_line_row *row,
@@ -188,6 +203,7 @@ static int add_input(struct facts *facts, struct cst_job *job, size_t i, struct 
             continue;
         survey.identity = cst_keep(facts->texts, cst_binary_identity(survey.binary));
         cst_dwarf_visit(dwarf, *image, add_row, end_unit, &survey);
+        cst_line_counts_free(&survey.lines);
         free(survey.paths.at);
     }
     sum_equal_facts(facts);

@@ -71,11 +71,13 @@ size_t cst_report_text(struct cst_report *report, const char *text, size_t limit
 
     /* It never stops inside a UTF-8 character. */
     for (; safe[length] && (size < limit || (safe[length] & 0xc0) == 0x80); length++)
-        size += safe[length] == '<' ? sizeof "u003c" : strchr("\"\\", safe[length]) ? 2 : 1;
+        size += safe[length] == '<'                           ? sizeof "u003c"
+                : safe[length] == '"' || safe[length] == '\\' ? 2
+                                                              : 1;
 
-    char *shown = cst_format("%.*s%s", (int)length, safe, safe[length] ? "…" : "");
+    char *shown = safe[length] ? cst_format("%.*s…", (int)length, safe) : NULL;
 
-    cst_put_json_string(report->out, shown);
+    cst_put_json_string(report->out, shown ? shown : safe);
     free(shown);
     free(safe);
     return size;
