@@ -1,6 +1,6 @@
 # make check                      all tests; PYTEST_FLAGS='-k lossless' picks some
 # make check-sanitized            the same under ASan and UBSan, on the captures of the last boots
-# make check-threads              the engine's tests under ThreadSanitizer
+# make check-threads              the tests of threaded code under ThreadSanitizer
 # make lint [FILES='a.c folder']  format, warnings, clang-tidy, includes, shellcheck and flake8
 JOBS := $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all
@@ -18,8 +18,10 @@ check-sanitized:
 # gcc 12's ThreadSanitizer cannot start under the wide address randomisation of newer kernels.
 THREADED_TESTS := $(addprefix build/threads/tests/test_,follower chunks)
 check-threads:
-	@$(MAKE) -s $(JOBS) BUILD=build/threads CFLAGS='-O1 -g -fsanitize=thread' $(THREADED_TESTS)
+	@$(MAKE) -s $(JOBS) BUILD=build/threads CFLAGS='-O1 -g -fsanitize=thread' all $(THREADED_TESTS)
 	for test in $(THREADED_TESTS); do setarch -R $$test || exit; done
+	CST_BUILD=build/threads setarch -R /usr/bin/python3 -m pytest tests/end-to-end/test_stacks.py \
+	    -k any_number_of_threads
 
 # Some tests run make themselves, as a user would.
 test: all unit-tests

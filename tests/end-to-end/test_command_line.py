@@ -65,7 +65,7 @@ def test_a_cpu_that_is_not_there_lists_those_that_are(snapshot):
 def test_packets_show_offset_bytes_and_meaning(snapshot):
     lines = [line.split() for line in decode("packets", snapshot).stdout.splitlines()[1:]]
     assert lines[0] == ["0", "10", "00" * 11 + "80", "I_ASYNC"]
-    assert lines[-1] == [f"{(snapshot / 'trace.bin').stat().st_size - 1:x}", "10", "f7",
+    assert lines[-1] == [f"{(snapshot / 'trace0.bin').stat().st_size - 1:x}", "10", "f7",
                          "I_ATOM_F1", "E"]
 
 
@@ -93,7 +93,7 @@ def test_a_failed_write_keeps_the_earlier_file(snapshot, tmp_path):
     assert list(out.parent.iterdir()) == [out] and out.read_text() == "earlier"
 
 
-@pytest.mark.parametrize("name", ["trace.bin", "code0.bin", "snapshot.ini", "etm.ini", "trace.ini"])
+@pytest.mark.parametrize("name", ["trace0.bin", "code0.bin", "snapshot.ini", "etm0.ini", "trace.ini"])
 def test_output_never_replaces_input(snapshot, name):
     before = (snapshot / name).read_bytes()
     assert "part of the input" in decode(snapshot, "-o", snapshot / name, status=1).stderr
@@ -108,7 +108,7 @@ def test_a_fifo_as_input_is_refused_not_waited_for(tmp_path):
 @pytest.mark.parametrize("command", ["list", "info", "events", "packets", "profile", "annotate"])
 def test_names_from_a_snapshot_send_no_escape_codes(snapshot, command):
     (snapshot / "code0.bin").rename(snapshot / "\x1bc\x9b.bin")
-    for name, old, new in [("cpu.ini", "code0", "\x1bc\x9b"), ("trace.ini", "sink", "\x1bc\"")]:
+    for name, old, new in [("cpu0.ini", "code0", "\x1bc\x9b"), ("trace.ini", "sink", "\x1bc\"")]:
         (snapshot / name).write_text((snapshot / name).read_text().replace(old, new))
     done = decode(command, snapshot)
     assert "\\x1b" in done.stdout or command == "list"
@@ -119,7 +119,7 @@ def test_a_trace_with_one_sync_point_decodes_in_bounded_memory(snapshot):
     """16 MiB of one tight loop is 400 million ranges with no address among them."""
     if "sanitized" in str(BUILD):
         pytest.skip("the sanitizers need more address space than the limit")
-    with open(snapshot / "trace.bin", "r+b") as trace:
+    with open(snapshot / "trace0.bin", "r+b") as trace:
         trace.seek(-2, os.SEEK_END)
         trace.write(b"\xd4" * (16 << 20))
     limit = (128 << 20,) * 2

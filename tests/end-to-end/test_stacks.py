@@ -2,13 +2,16 @@
 import collections
 import json
 import re
+import subprocess
+from xml.etree import ElementTree
 
 import pytest
 
-from support.programs import decode, decode_json
+from support.programs import BUILD, decode, decode_json, run
 from support.stacks import HOSTILE, folded, profile, snapshot
 from support.text_traces import TextTrace
 
+FLAMEGRAPH = "/usr/share/perl5/Devel/NYTProf/flamegraph.pl"
 CAPTURES = ["user", "whole", "static", "kpti"]
 
 CALLS = {
@@ -106,6 +109,33 @@ def test_profile_and_folded_stacks_agree(name):
         if names[row["name"]] == 1:
             assert (row["instructions"], row["inclusive"]) == (own[row["name"]],
                                                                inclusive[row["name"]]), row
+
+
+def test_flamegraph_pl_draws_the_folded_stacks():
+    stacks = decode("export", "--to", "folded", "-o", "-", snapshot("user")).stdout
+    drawn = run("perl", FLAMEGRAPH, "--minwidth", 0, input=stacks)
+    titles = {title.text.split(" samples")[0].replace(",", "")
+              for title in ElementTree.fromstring(drawn.stdout).findall(".//{*}title")}
+    rows = profile(snapshot("user"))
+    assert f"all ({sum(folded(snapshot('user')).values())}" in titles and not drawn.stderr
+    assert {f"{name} ({rows[name]['inclusive']}" for name in ("main", "fibonacci")} <= titles
+
+
+@pytest.mark.parametrize("name", ["whole", "drained"])
+@pytest.mark.parametrize("view", ["profile", "calls --depth 12", "export --to folded",
+                                  "export --to timeline --depth 12", "export --to html"])
+def test_views_are_the_same_on_any_number_of_threads(view, name):
+    one, two = (decode(*view.split(), snapshot(name), "-o", "-", "-j", jobs).stdout.splitlines()
+                for jobs in (1, 2))
+    assert one and one == two
+
+
+def test_a_reader_that_leaves_stops_any_number_of_threads():
+    command = [BUILD / "bin/cs-decode", "calls", snapshot("long"), "-j", "2"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        assert len(process.stdout.read(20 << 20)) == 20 << 20
+        process.stdout.close()
+        assert (process.wait(60), process.stderr.read()) == (0, b"")
 
 
 def test_code_without_symbols_is_named_by_where_it_was_called():
