@@ -37,12 +37,21 @@ static void start_run(struct cst_stream *stream, uint64_t frame_offset, unsigned
                                                (uint8_t)slot });
 }
 
-/* Copies a whole frame's worth, since that is quicker, and keeps `size` bytes of it. */
-static inline void append(struct cst_stream *stream, const uint8_t *data, size_t size)
+/*
+ * Keeps `size` bytes of a frame, from byte `from` on. It shifts and stores all that follow: reading
+ * them back from memory at another alignment would stall.
+ */
+static inline void append(struct cst_stream *stream, const uint64_t data[2], unsigned from,
+                          size_t size)
 {
-    CST_RESERVE(stream->bytes, stream->bytes.count + CST_FRAME_SIZE);
-    memcpy(stream->bytes.at + stream->bytes.count, data, CST_FRAME_SIZE);
+    unsigned shift = from % 8 * 8;
+    uint64_t low = data[from / 8] >> shift | data[1] << 1 << (63 - shift), high = data[1] >> shift;
+    uint8_t *to =
+        CST_RESERVE(stream->bytes, stream->bytes.count + CST_FRAME_SIZE) + stream->bytes.count;
+
     stream->bytes.count += size;
+    memcpy(to, &(uint64_t){ htole64(low) }, sizeof low);
+    memcpy(to + sizeof low, &(uint64_t){ htole64(high) }, sizeof high);
 }
 
 /* Bits 0 to 3 move to bits 0, 16, 32 and 48. */
@@ -60,33 +69,32 @@ static unsigned collect(uint64_t half)
 /* Returns false for a barrier. The current stream has an open run. */
 static inline bool split_frame(struct cst_deframer *deframer, const uint8_t *frame, uint64_t offset)
 {
-    uint64_t halves[2], data[4] = { 0 };
+    uint64_t halves[2], data[2];
     unsigned flags = frame[FRAME_DATA], from = 0;
 
     memcpy(halves, frame, sizeof halves);
     if (halves[0] == halves[1] && le64toh(halves[0]) == ((uint64_t)FSYNC << 32 | FSYNC))
         return false;
-    data[0] = halves[0] | htole64(spread(flags & 15));
-    data[1] = halves[1] | htole64(spread(flags >> 4));
+    data[0] = le64toh(halves[0]) | spread(flags & 15);
+    data[1] = le64toh(halves[1]) | spread(flags >> 4);
 
     struct cst_stream *stream = &deframer->streams[deframer->id];
-    const uint8_t *bytes = (const uint8_t *)data;
     unsigned changes = collect(le64toh(halves[0])) | collect(le64toh(halves[1])) << 4;
 
     for (; changes; changes &= changes - 1) {
         unsigned pair = (unsigned)__builtin_ctz(changes), slot = 2 * pair;
 
-        append(stream, bytes + from, slot - from);
+        append(stream, data, from, slot - from);
         from = slot + 1;
         if (flags >> pair & 1 && from < FRAME_DATA) { /* the next byte still has the old ID */
             start_run(stream, offset, from);
-            append(stream, bytes + from++, 1);
+            append(stream, data, from++, 1);
         }
         deframer->id = frame[slot] >> 1;
         stream = &deframer->streams[deframer->id];
         start_run(stream, offset, from);
     }
-    append(stream, bytes + from, FRAME_DATA - from);
+    append(stream, data, from, FRAME_DATA - from);
     return true;
 }
 

@@ -57,17 +57,27 @@ struct cst_block *cst_sites_block(struct cst_sites *sites, const struct cst_code
     return block;
 }
 
+/* A process that is new misses the cache at every address, but mostly in the same few files. */
 static struct cst_found find(struct cst_sites *sites, struct cst_attribution *who,
                              const struct cst_ahead *ahead, uint32_t key, uint64_t address)
 {
     struct cst_span when = cst_attribution_span(who, ahead);
-    const struct cst_found *last = &sites->timed_code;
 
-    if (last->code && sites->timed.key == key && address >= last->code->start &&
-        address < last->code->end && when.from >= last->valid.from &&
-        when.until <= last->valid.until)
-        return *last;
-    return cst_find_code(sites->program, &who->viewpoint, address, when);
+    for (size_t i = 0; i < CST_RECENT_CODES; i++) {
+        const struct cst_found *last = &sites->recent[i].found;
+
+        if (sites->recent[i].key == key && address >= last->code->start &&
+            address < last->code->end && when.from >= last->valid.from &&
+            when.until <= last->valid.until)
+            return *last;
+    }
+
+    struct cst_found found = cst_find_code(sites->program, &who->viewpoint, address, when);
+
+    if (found.code)
+        sites->recent[sites->next_recent++ % CST_RECENT_CODES] =
+            (struct cst_recent_code){ key, found };
+    return found;
 }
 
 const struct cst_site *cst_site_at(struct cst_sites *sites, struct cst_attribution *who,
@@ -95,10 +105,8 @@ const struct cst_site *cst_site_at(struct cst_sites *sites, struct cst_attributi
 
     struct cst_site *slot = cst_site_slot(sites, key, address);
 
-    if (found.ambiguous || found.valid.from || found.valid.until != CST_FOREVER) {
-        sites->timed_code = found;
+    if (found.ambiguous || found.valid.from || found.valid.until != CST_FOREVER)
         slot = &sites->timed;
-    }
     *slot = site;
     return slot;
 }

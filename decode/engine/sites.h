@@ -21,7 +21,13 @@ struct cst_site {
 };
 
 enum {
-    CST_SITES = 1 << 16
+    CST_SITES = 1 << 14,
+    CST_RECENT_CODES = 4,
+};
+
+struct cst_recent_code {
+    uint32_t key;
+    struct cst_found found;
 };
 
 struct cst_sites {
@@ -30,7 +36,8 @@ struct cst_sites {
     bool met_new_image;
     struct cst_table views;
     struct cst_site timed; /* the last answer that depended on the time, and so is not cached */
-    struct cst_found timed_code;
+    struct cst_recent_code recent[CST_RECENT_CODES];
+    unsigned next_recent;
     struct cst_site cache[CST_SITES];
 };
 
