@@ -110,8 +110,9 @@ def views():
     base = [seconds(DECODE, "info", *arguments) for arguments in cases.values()]
     row("`info`", *map(show, base))
     for words in ["list", "list -F addr,sym", "list -S", "list --last 100", "events", "profile",
-                  "profile --by line", "annotate", "calls",
-                  *(f"export --to {to}" for to in "folded timeline lcov autofdo html".split())]:
+                  "profile --by line", "annotate", "calls", "calls --depth 1",
+                  *(f"export --to {to}" for to in ["folded", "timeline", "timeline --depth 1",
+                                                   "lcov", "autofdo", "html"])]:
         cells = []
         for arguments, info_time in zip(cases.values(), base):
             command = [DECODE, *words.split(), *arguments]
