@@ -109,10 +109,8 @@ follow_quickly(struct cst_follower *f, const struct cst_element *element,
                 load = site->load;
             }
             taken = bits & 1;
-            event->type = CST_EVENT_RANGE;
-            event->code = (uint8_t)taken;
-            event->load = load;
-            event++->block = last = block;
+            cst_fill_range(event++, block, load, taken);
+            last = block;
             if (return_stack)
                 cst_note_call(&f->returns, block, load, taken);
             block = block->next[taken];

@@ -21,7 +21,7 @@ struct cst_site {
 };
 
 enum {
-    CST_SITES = 1 << 14,
+    CST_SITES = 1 << 15,
     CST_RECENT_CODES = 4,
 };
 

@@ -11,14 +11,21 @@ static inline struct cst_event *cst_new_event(struct cst_follower *f)
     return &f->box.events.at[f->box.events.count++];
 }
 
+/* The type and the code go in one store: the fast path is bound by how many it makes. */
+static inline void cst_fill_range(struct cst_event *event, const struct cst_block *block,
+                                  const struct cst_load *load, uint32_t taken)
+{
+    static const uint8_t heads[2][2] = { { CST_EVENT_RANGE, 0 }, { CST_EVENT_RANGE, 1 } };
+
+    _Static_assert(offsetof(struct cst_event, code) == 1, "the code follows the type");
+    memcpy(event, heads[taken], sizeof *heads);
+    event->block = block;
+    event->load = load;
+}
+
 static inline void cst_post_range(struct cst_follower *f, const struct cst_block *block, bool taken)
 {
-    struct cst_event *event = cst_new_event(f);
-
-    event->type = CST_EVENT_RANGE;
-    event->code = taken;
-    event->block = block;
-    event->load = f->load;
+    cst_fill_range(cst_new_event(f), block, f->load, taken);
 }
 
 static inline void cst_post_cycles(struct cst_follower *f, uint64_t cycles)

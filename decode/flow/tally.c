@@ -59,16 +59,16 @@ void cst_tally_add(struct cst_tally *tally, const struct cst_batch *batch)
 {
     struct cst_counts *source = &tally->sources.at[batch->source->index];
     const struct cst_event *event = batch->events, *end = event + batch->count;
-    const struct cst_mapping *mapping = NULL;
+    const struct cst_load *load = NULL;
     uint64_t instructions = 0, credited = 0, others = 0, cycles = 0;
 
     for (; event < end; event++) {
         if (event->type == CST_EVENT_RANGE) {
-            if (event->block->mapping != mapping) {
-                if (mapping)
-                    tally->images.at[mapping->image->index] += instructions - credited;
+            if (event->load != load) {
+                if (load)
+                    tally->images.at[load->mapping->image->index] += instructions - credited;
                 credited = instructions;
-                mapping = event->block->mapping;
+                load = event->load;
             }
             instructions += event->block->count;
             continue;
@@ -83,8 +83,8 @@ void cst_tally_add(struct cst_tally *tally, const struct cst_batch *batch)
         if (event->type == CST_EVENT_GAP && event->code < CST_GAP_NO_ADDRESS)
             add_hole(tally, event, &batch->context);
     }
-    if (mapping)
-        tally->images.at[mapping->image->index] += instructions - credited;
+    if (load)
+        tally->images.at[load->mapping->image->index] += instructions - credited;
     if (batch->context.thread)
         tally->threads.at[batch->context.thread->index] += instructions;
     if (batch->context.level >= 0)
