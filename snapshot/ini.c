@@ -1,7 +1,7 @@
 /*
  * iniparser on its own lowers names, keeps only the last of a repeated key, joins a line that ends
- * in a backslash to the next, and takes quadratic time. So it is given the values in batches, each
- * under a number for a key.
+ * in a backslash to the next, and takes quadratic time. So it is given only the values that hold a
+ * quote or a comment, in batches, each under a number for a key.
  */
 #include "snapshot/ini.h"
 
@@ -122,12 +122,12 @@ static int parse_lines(struct cst_ini *ini, struct cst_lines *lines, struct cst_
         value = cst_trim(value);
         CST_APPEND(section->entries,
                    (struct cst_ini_entry){ cst_trim(line), value, lines->number });
-        if (strlen(value) <= LONGEST_PARSED_VALUE)
+        if (strlen(value) <= LONGEST_PARSED_VALUE && strpbrk(value, ";#\"'"))
             batch.values[batch.count++] = value;
         if (batch.count == BATCH && parse_batch(&batch, ini->file, err) < 0)
             return -1;
     }
-    return parse_batch(&batch, ini->file, err);
+    return batch.count ? parse_batch(&batch, ini->file, err) : 0;
 }
 
 static struct cst_ini *from_lines(const char *name, struct cst_lines *lines, struct cst_error *err)
