@@ -2,6 +2,7 @@
 #include <setjmp.h>
 #include <stdarg.h>
 
+#include "decode/program/spaces.h"
 #include "tests/unit/support/decoded.h"
 #include "tests/unit/support/oracle.h"
 #include "tests/unit/support/random_run.h"
@@ -106,6 +107,52 @@ static void test_follower_agrees_with_the_truth_and_with_opencsd(void **state)
             free(ours[cpu].path.at);
             free(theirs[cpu].path.at);
         }
+        cst_program_close(program);
+        free(events.at);
+        random_run_free(&run);
+    }
+}
+
+/* Gives the run's threads the kernel's code as their own, and returns a space with it elsewhere. */
+static struct cst_space *move_into_processes(struct cst_recording *rec)
+{
+    struct cst_space *own = cst_add_space(rec), *elsewhere = cst_add_space(rec);
+
+    CST_EACH (each, rec->kernel->mappings) {
+        cst_add_mapping(own, each->image, each->start, each->end, each->offset);
+        cst_add_mapping(elsewhere, each->image, each->start + 0x3000, each->end + 0x3000,
+                        each->offset);
+    }
+    rec->kernel->mappings.count = 0;
+    for (int32_t tid = 0; tid < 3; tid++)
+        cst_add_thread(rec, tid, tid, "thread")->space = own;
+    CST_EACH (source, rec->sources)
+        (*source)->tid_carrier = CST_TID_IN_CONTEXT_ID;
+    return elsewhere;
+}
+
+static void test_blocks_serve_a_process_that_has_their_file_at_another_address(void **state)
+{
+    (void)state;
+    for (unsigned seed = 0; seed < SEEDS; seed++) {
+        struct random_run run = run_for(seed);
+        struct cst_viewpoint first = { move_into_processes(run.rec), NULL, UINT8_MAX };
+        struct cst_program *program = cst_program_open(run.rec);
+        struct account ours[RANDOM_RUN_CPUS] = { 0 };
+
+        CST_EACH (mapping, first.process->mappings)
+            assert_non_null(cst_find_code(program, &first, mapping->start, CST_ALWAYS).code);
+
+        decoded_events events = decode_program(program, &(struct cst_engine_options){ 0 });
+
+        note_ours(ours, &events);
+        for (size_t cpu = 0; cpu < RANDOM_RUN_CPUS; cpu++) {
+            assert_same_path(seed, "the truth", &ours[cpu].path, &run.truth[cpu]);
+            free(ours[cpu].path.at);
+        }
+        for (uint32_t id = 0; id < cst_program_block_count(program); id++)
+            assert_in_range(cst_program_block(program, id)->mapping - first.process->mappings.at, 0,
+                            1);
         cst_program_close(program);
         free(events.at);
         random_run_free(&run);
@@ -252,6 +299,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_follower_agrees_with_the_truth_and_with_opencsd),
+        cmocka_unit_test(test_blocks_serve_a_process_that_has_their_file_at_another_address),
         cmocka_unit_test(test_a_cut_changes_nothing),
         cmocka_unit_test(test_sources_are_merged_in_time_order),
         cmocka_unit_test(test_a_trace_cut_at_any_byte_gives_only_what_ran),

@@ -42,10 +42,9 @@ static struct cst_event without_block(const struct cst_event *event)
                                .offset = cst_end_of(event) };
 }
 
-decoded_events decode_all(struct cst_recording *rec, const struct cst_engine_options *options)
+decoded_events decode_program(struct cst_program *program, const struct cst_engine_options *options)
 {
     struct cst_error err;
-    struct cst_program *program = cst_program_open(rec);
     struct cst_engine *engine = cst_engine_open(program, options, &err);
     decoded_events all = { 0 };
     struct cst_batch batch;
@@ -58,6 +57,14 @@ decoded_events decode_all(struct cst_recording *rec, const struct cst_engine_opt
                                                     batch.context });
     assert_int_equal(more, 0);
     cst_engine_close(engine);
+    return all;
+}
+
+decoded_events decode_all(struct cst_recording *rec, const struct cst_engine_options *options)
+{
+    struct cst_program *program = cst_program_open(rec);
+    decoded_events all = decode_program(program, options);
+
     cst_program_close(program);
     return all;
 }

@@ -19,6 +19,8 @@ typedef CST_LIST(struct decoded_event) decoded_events;
 
 /* Fails the test if the engine fails. The caller frees the list. */
 decoded_events decode_all(struct cst_recording *rec, const struct cst_engine_options *options);
+decoded_events decode_program(struct cst_program *program,
+                              const struct cst_engine_options *options);
 
 bool same_event(const struct decoded_event *a, const struct decoded_event *b);
 
