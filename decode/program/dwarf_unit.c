@@ -297,7 +297,9 @@ void cst_unit_read_rows(struct cst_unit *unit)
     unit->rows_read = true;
     if (unit->discarded_size)
         read_scopes(unit); /* for the sizes, which a list of ranges may have lost */
-    if (!dwarf_getsrclines(&unit->die, &lines, &count))
-        for (size_t i = 0; i < count; i++)
-            add_row(unit, dwarf_onesrcline(lines, i));
+    if (dwarf_getsrclines(&unit->die, &lines, &count))
+        return;
+    CST_RESERVE(unit->rows, count);
+    for (size_t i = 0; i < count; i++)
+        add_row(unit, dwarf_onesrcline(lines, i));
 }
