@@ -6,7 +6,15 @@
 #include "decode/program/demangle.h"
 
 enum {
-    DEEPEST_ENTRY = 256
+    DEEPEST_ENTRY = 256,
+    ENTRY_PADDING =
+        12, /* gcc leaves the BTI and NOPs that start a kernel function out of its range */
+};
+
+/* A function, whose inlined calls are read when an address in it is first asked for. */
+struct cst_unit_function {
+    Dwarf_Die die;
+    struct cst_unit_spans spans; /* of struct cst_scope; empty until then */
 };
 
 static int spans_by_start(const void *a, const void *b)
@@ -87,9 +95,13 @@ struct cst_unit *cst_unit_open(struct cst_dwarf_file *file, const Dwarf_Die *die
 
     unit->file = file;
     unit->die = *die;
+
+    int language = dwarf_srclang(&unit->die);
+
+    unit->is_c = language == DW_LANG_C89 || language == DW_LANG_C99 || language == DW_LANG_C11;
     unit->starts_at_zero =
-        place_address(file, &zero) && (dwarf_hasattr(&unit->die, DW_AT_high_pc) ||
-                                       dwarf_srclang(&unit->die) == DW_LANG_Mips_Assembler);
+        place_address(file, &zero) &&
+        (dwarf_hasattr(&unit->die, DW_AT_high_pc) || language == DW_LANG_Mips_Assembler);
     add_spans(unit, &unit->die, unit, &unit->code);
     cst_spans_settle(&unit->code);
     return unit;
@@ -101,12 +113,19 @@ void cst_unit_forget(struct cst_unit *unit)
         free((char *)(*scope)->name);
         free(*scope);
     }
+    CST_EACH (function, unit->functions) {
+        free((*function)->spans.list.at);
+        free(*function);
+    }
+    free(unit->functions.at);
+    free(unit->function_spans.list.at);
     free(unit->scopes.at);
     free(unit->scope_spans.list.at);
     free(unit->rows.at);
     *unit = (struct cst_unit){ .file = unit->file,
                                .die = unit->die,
                                .code = unit->code,
+                               .is_c = unit->is_c,
                                .starts_at_zero = unit->starts_at_zero,
                                .discarded_size = unit->discarded_size };
 }
@@ -182,55 +201,102 @@ static bool may_hold_code(const struct cst_unit *unit, int tag)
     return tag != DW_TAG_subroutine_type && tag != DW_TAG_array_type && tag != DW_TAG_call_site;
 }
 
-/* Where `discarded`, functions are noted but hold no address. */
-static void walk(struct cst_unit *unit, Dwarf_Die *parent, const struct cst_scope *outer,
-                 bool discarded, unsigned depth)
+static bool has_code(Dwarf_Die *die, int tag)
 {
-    Dwarf_Die die;
-
-    if (depth == DEEPEST_ENTRY || dwarf_child(parent, &die))
-        return;
-    do {
-        int tag = dwarf_tag(&die);
-        bool inlined = tag == DW_TAG_inlined_subroutine;
-
-        if ((!inlined && tag != DW_TAG_subprogram) ||
-            (!dwarf_hasattr(&die, DW_AT_low_pc) && !dwarf_hasattr(&die, DW_AT_ranges))) {
-            if (may_hold_code(unit, tag))
-                walk(unit, &die, outer, discarded, depth + 1);
-            continue;
-        }
-
-        struct cst_scope *scope = new_scope(unit, &die, inlined ? outer : NULL);
-        size_t first = unit->scope_spans.list.count;
-        bool kept = !(inlined && discarded) && add_spans(unit, &die, scope, &unit->scope_spans);
-
-        if (!inlined && first < unit->scope_spans.list.count)
-            scope->entry = unit->scope_spans.list.at[first].start;
-        walk(unit, &die, scope, !kept, depth + 1);
-    } while (!dwarf_siblingof(&die, &die));
+    return (tag == DW_TAG_inlined_subroutine || tag == DW_TAG_subprogram) &&
+           (dwarf_hasattr(die, DW_AT_low_pc) || dwarf_hasattr(die, DW_AT_ranges));
 }
 
-static void read_scopes(struct cst_unit *unit)
+/* Reads `die` and all inside it. Where `discarded`, inlined calls are noted but hold no address. */
+static void read_scopes(struct cst_unit *unit, Dwarf_Die *die, const struct cst_scope *outer,
+                        bool discarded, unsigned depth, struct cst_unit_spans *spans)
 {
-    int language = dwarf_srclang(&unit->die);
+    int tag = dwarf_tag(die);
+    Dwarf_Die child;
+
+    if (has_code(die, tag)) {
+        bool inlined = tag == DW_TAG_inlined_subroutine;
+        struct cst_scope *scope = new_scope(unit, die, inlined ? outer : NULL);
+        size_t first = spans->list.count;
+
+        discarded = (inlined && discarded) || !add_spans(unit, die, scope, spans);
+        if (!inlined && first < spans->list.count)
+            scope->entry = spans->list.at[first].start;
+        outer = scope;
+    }
+    if (depth < DEEPEST_ENTRY && may_hold_code(unit, tag) && !dwarf_child(die, &child))
+        do
+            read_scopes(unit, &child, outer, discarded, depth + 1, spans);
+        while (!dwarf_siblingof(&child, &child));
+}
+
+/* The entry that holds the unit's functions, which may be in a .dwo file. */
+static Dwarf_Die root_of(struct cst_unit *unit)
+{
     Dwarf_Die split = { 0 };
     uint8_t type = 0;
 
+    dwarf_cu_info(unit->die.cu, NULL, &type, NULL, &split, NULL, NULL, NULL);
+    return type == DW_UT_skeleton && split.addr ? split : unit->die;
+}
+
+void cst_unit_read_scopes(struct cst_unit *unit)
+{
     if (unit->scopes_read)
         return;
+
+    Dwarf_Die root = root_of(unit);
+
     unit->scopes_read = true;
-    unit->is_c = language == DW_LANG_C89 || language == DW_LANG_C99 || language == DW_LANG_C11;
-    dwarf_cu_info(unit->die.cu, NULL, &type, NULL, &split, NULL, NULL, NULL);
-    walk(unit, type == DW_UT_skeleton && split.addr ? &split : &unit->die, NULL, false, 0);
+    read_scopes(unit, &root, NULL, false, 0, &unit->scope_spans);
     cst_spans_settle(&unit->scope_spans);
+}
+
+static void list_functions(struct cst_unit *unit)
+{
+    Dwarf_Die die = root_of(unit);
+
+    unit->functions_listed = true;
+    for (int ended = dwarf_child(&die, &die); !ended; ended = dwarf_siblingof(&die, &die)) {
+        if (has_code(&die, dwarf_tag(&die))) {
+            struct cst_unit_function *function = cst_alloc(1, sizeof *function);
+
+            function->die = die;
+            add_spans(unit, &die, CST_APPEND(unit->functions, function), &unit->function_spans);
+        }
+    }
+    cst_spans_settle(&unit->function_spans);
+}
+
+/* Those of one function, if the address is in one at the unit's top level; else all the unit's. */
+static const struct cst_unit_spans *scopes_around(struct cst_unit *unit, uint64_t address)
+{
+    if (unit->scopes_read)
+        return &unit->scope_spans;
+    if (!unit->functions_listed)
+        list_functions(unit);
+
+    const struct cst_unit_span *span = cst_span_at(&unit->function_spans, address);
+
+    if (!span && unit->is_c)
+        span = cst_span_at(&unit->function_spans, address + ENTRY_PADDING);
+    if (!span) {
+        cst_unit_read_scopes(unit);
+        return &unit->scope_spans;
+    }
+
+    struct cst_unit_function *function = span->owner;
+
+    if (!function->spans.list.count) {
+        read_scopes(unit, &function->die, NULL, false, 1, &function->spans);
+        cst_spans_settle(&function->spans);
+    }
+    return &function->spans;
 }
 
 const struct cst_scope *cst_unit_scope_at(struct cst_unit *unit, uint64_t address)
 {
-    read_scopes(unit);
-
-    const struct cst_unit_span *span = cst_span_at(&unit->scope_spans, address);
+    const struct cst_unit_span *span = cst_span_at(scopes_around(unit, address), address);
 
     return span ? span->owner : NULL;
 }
@@ -296,7 +362,7 @@ void cst_unit_read_rows(struct cst_unit *unit)
         return;
     unit->rows_read = true;
     if (unit->discarded_size)
-        read_scopes(unit); /* for the sizes, which a list of ranges may have lost */
+        cst_unit_read_scopes(unit); /* for the sizes, which a list of ranges may have lost */
     if (dwarf_getsrclines(&unit->die, &lines, &count))
         return;
     CST_RESERVE(unit->rows, count);

@@ -33,13 +33,14 @@ struct cst_unit {
     struct cst_dwarf_file *file;
     Dwarf_Die die;
     struct cst_unit_spans code; /* all that it describes */
-    bool starts_at_zero;
+    bool starts_at_zero, is_c;
     uint64_t discarded_size; /* of the largest function that the linker dropped */
-    bool rows_read, scopes_read;
-    bool is_c; /* known once its scopes are read */
+    bool rows_read, scopes_read, functions_listed;
     CST_LIST(struct cst_line_row) rows;
     CST_LIST(struct cst_scope *) scopes;
-    struct cst_unit_spans scope_spans;
+    struct cst_unit_spans scope_spans; /* once all are read */
+    CST_LIST(struct cst_unit_function *) functions;
+    struct cst_unit_spans function_spans;
 };
 
 /* Spans are appended, then settled once, then searched for the innermost at an address. */
@@ -55,6 +56,9 @@ void cst_unit_forget(struct cst_unit *unit);
 
 /* Fills `rows`, in address order. */
 void cst_unit_read_rows(struct cst_unit *unit);
+
+/* Reads them all. Otherwise a look-up reads one function's, and may give two copies of a scope. */
+void cst_unit_read_scopes(struct cst_unit *unit);
 
 const struct cst_scope *cst_unit_scope_at(struct cst_unit *unit, uint64_t address);
 

@@ -214,6 +214,7 @@ void cst_dwarf_visit(struct cst_dwarf *dwarf, const struct cst_image *image, cst
 
     CST_EACH (unit, known->units) {
         cst_unit_read_rows(*unit);
+        cst_unit_read_scopes(*unit);
         CST_EACH (row, (*unit)->rows) {
             const struct cst_unit_span *span = cst_span_at(&known->spans, row->start);
 
