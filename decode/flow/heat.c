@@ -119,7 +119,7 @@ static void count_runs_and_jumps(struct cst_heat *heat, const struct cst_batch *
     const struct cst_event *event = batch->events, *end = event + batch->count;
     struct runs *runs = runs_of_all_blocks(heat);
     struct jump jumps[JUMPS_AT_ONCE];
-    size_t leaving = last != NULL;
+    bool leaving = last != NULL;
 
     while (event < end) {
         const struct cst_event *stop = event + CST_MIN(end - event, JUMPS_AT_ONCE);

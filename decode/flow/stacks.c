@@ -240,6 +240,7 @@ static void walk_gap(struct cst_stack *stack, const struct cst_batch *batch,
     case CST_GAP_AMBIGUOUS:
         arrive(stack, &nowhere, gap->channel & CST_GAP_HAS_ADDRESS ? gap->address : SOMEWHERE,
                batch->context.level);
+        stack->transfer = CST_EMERGING;
         stack->last.block = NULL;
         stack->next = CST_NO_ADDRESS;
         account(stack, 0, selected);

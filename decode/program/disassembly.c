@@ -173,7 +173,7 @@ bool cst_ends_in_address(enum cst_isa isa, const uint8_t *bytes, const char *tex
 {
     const char *operand = strrchr(text, ' ');
 
-if (isa != CST_A64 || !has_address_operand(word_of(isa, bytes)) || !operand)
+    if (isa != CST_A64 || !has_address_operand(word_of(isa, bytes)) || !operand)
         return false;
     *address = strtoull(operand + strspn(operand, " #"), NULL, 0);
     return true;

@@ -93,7 +93,8 @@ def test_a_failed_write_keeps_the_earlier_file(snapshot, tmp_path):
     assert list(out.parent.iterdir()) == [out] and out.read_text() == "earlier"
 
 
-@pytest.mark.parametrize("name", ["trace0.bin", "code0.bin", "snapshot.ini", "etm0.ini", "trace.ini"])
+@pytest.mark.parametrize("name",
+                         ["trace0.bin", "code0.bin", "snapshot.ini", "etm0.ini", "trace.ini"])
 def test_output_never_replaces_input(snapshot, name):
     before = (snapshot / name).read_bytes()
     assert "part of the input" in decode(snapshot, "-o", snapshot / name, status=1).stderr
