@@ -167,7 +167,8 @@ def test_the_context_comparator_picks_one_thread():
 
 
 def test_an_instruction_takes_one_cycle():
-    stretches = Capture(JUNO, "cycles").listing.split("I_TRACE_ON")
+    # Not at the packet: the lister may print the last count of one stretch after it.
+    stretches = Capture(JUNO, "cycles").listing.split("ELEM_TRACE_ON")
     longest = max(stretches, key=lambda text: text.count("exec range"))
     counts = [int(count) for count in re.findall(r"CYCLE_COUNT\( \[CC=(\d+)\]", longest)][1:]
     instructions = sum(map(int, re.findall(r"num_i\((\d+)\)", longest)))
