@@ -1,8 +1,6 @@
 /* Decides which window to take in and which source to follow next, and merges their events. */
 #include "decode/engine/engine.h"
 
-#include <sched.h>
-
 #include "decode/engine/lane.h"
 #include "decode/engine/opencsd.h"
 
@@ -11,7 +9,7 @@ enum {
     SMALLEST_WINDOW = 8 * 1024,
     WINDOW_BUDGET = 1024 * 1024, /* one window of each buffer, in all */
     LARGEST_CHUNK = 32 * 1024,
-    MOST_WORKERS = 16,
+
     WORTH_A_THREAD = 96 * 1024, /* bytes of trace */
 
     /* A source is followed only with this many later windows in, which hold its neighbours in time.
@@ -46,15 +44,6 @@ bool cst_engine_decodes(const struct cst_engine_options *options, const struct c
 {
     return source->buffer && (!options->cpus.any || cst_set_has(&options->cpus, source->cpu)) &&
            (!options->ids.any || cst_set_has(&options->ids, source->trace_id));
-}
-
-static unsigned count_workers(unsigned asked, uint64_t bytes)
-{
-    cpu_set_t cpus;
-
-    if (!asked)
-        asked = sched_getaffinity(0, sizeof cpus, &cpus) ? 1 : (unsigned)CPU_COUNT(&cpus);
-    return (unsigned)CST_MIN(CST_MIN(asked, (unsigned)MOST_WORKERS), 1 + bytes / WORTH_A_THREAD);
 }
 
 static int start_workers(struct cst_engine *engine, struct cst_program *program, bool sandboxed,
@@ -147,7 +136,8 @@ struct cst_engine *cst_engine_open(struct cst_program *program,
         buffers += !intake->exhausted;
         bytes += intake->exhausted ? 0 : cst_buffer_size(*buffer);
     }
-    engine->workers = count_workers(options->threads, options->window_bytes ? UINT32_MAX : bytes);
+    engine->workers = cst_count_workers(
+        options->threads, options->window_bytes ? UINT32_MAX : 1 + bytes / WORTH_A_THREAD);
     if (start_workers(engine, program, sandboxed, err) < 0) {
         cst_engine_close(engine);
         return NULL;

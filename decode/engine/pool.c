@@ -1,8 +1,13 @@
 #include "decode/engine/pool.h"
 
 #include <pthread.h>
+#include <sched.h>
 
 #include "common/memory.h"
+
+enum {
+    MOST_WORKERS = 16
+};
 
 struct cst_pool {
     pthread_mutex_t lock;
@@ -41,6 +46,15 @@ static void *work(void *argument)
     }
     pthread_mutex_unlock(&pool->lock);
     return NULL;
+}
+
+unsigned cst_count_workers(unsigned asked, uint64_t useful)
+{
+    cpu_set_t cpus;
+
+    if (!asked)
+        asked = sched_getaffinity(0, sizeof cpus, &cpus) ? 1 : (unsigned)CPU_COUNT(&cpus);
+    return (unsigned)CST_MIN(CST_MIN(asked, (unsigned)MOST_WORKERS), useful);
 }
 
 struct cst_pool *cst_pool_open(unsigned workers)

@@ -3,6 +3,7 @@
 #define CST_ENGINE_POOL_H
 
 #include <stdbool.h>
+#include <stdint.h>
 
 /* Embed it first in a larger structure. `worker` is 0 on the waiting thread. */
 struct cst_task {
@@ -12,6 +13,9 @@ struct cst_task {
 };
 
 struct cst_pool;
+
+/* As many as were `asked` for, or for 0 one for each CPU, but no more than the job can use. */
+unsigned cst_count_workers(unsigned asked, uint64_t useful);
 
 /* `workers` counts the caller, so 1 starts no thread. */
 struct cst_pool *cst_pool_open(unsigned workers);

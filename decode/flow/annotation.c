@@ -110,7 +110,12 @@ bool cst_next_code_row(struct cst_annotator *annotator, const struct cst_hot_cod
 
     if (!spots_left && lead + past_first >= code->function->size)
         return false;
-    row->is_data = !cst_is_code(annotator->symbols, mapping->image, row->link_address, &row->isa);
+
+    struct cst_content content =
+        cst_content_of(annotator->symbols, mapping->image, row->link_address);
+
+    row->is_data = content.is_data;
+    row->isa = content.tells_isa ? content.isa : row->isa;
 
     const uint8_t *bytes = bytes_at(annotator->program, mapping, first->address + past_first,
                                     row->is_data ? CST_A32 : row->isa);

@@ -30,13 +30,6 @@ static void add_sign(struct cst_line_counts *counts, struct cst_line_sign sign,
 void cst_line_counts_add(struct cst_line_counts *counts, const struct cst_line_row *row,
                          const struct cst_scope *scope, uint64_t count)
 {
-    CST_APPEND(counts->rows, (struct cst_counted_row){ *row, scope, count });
-    counts->ran |= count > 0;
-}
-
-static void add_signs(struct cst_line_counts *counts, const struct cst_line_row *row,
-                      const struct cst_scope *scope, uint64_t count)
-{
     struct cst_line_sign sign = {
         .function = cst_outermost(scope), .address = row->start, .count = count, .statement = true
     };
@@ -102,12 +95,6 @@ static void count_line(const struct cst_line_sign *first, const struct cst_line_
 
 void cst_line_counts_finish(struct cst_line_counts *counts, cst_line_visitor *visit, void *user)
 {
-    /* Most of a large program never ran, and there is nothing to weigh. */
-    CST_EACH (each, counts->rows)
-        if (counts->ran)
-            add_signs(counts, &each->row, each->scope, each->count);
-        else if (each->row.statement)
-            visit(user, each->row.line, 0);
     CST_SORT(counts->signs, by_line_and_address);
     for (size_t first = 0, end = 0; first < counts->signs.count; first = end) {
         while (end < counts->signs.count &&
@@ -115,12 +102,10 @@ void cst_line_counts_finish(struct cst_line_counts *counts, cst_line_visitor *vi
             end++;
         count_line(&counts->signs.at[first], &counts->signs.at[end], visit, user);
     }
-    counts->rows.count = counts->signs.count = 0;
-    counts->ran = false;
+    counts->signs.count = 0;
 }
 
 void cst_line_counts_free(struct cst_line_counts *counts)
 {
-    free(counts->rows.at);
     free(counts->signs.at);
 }

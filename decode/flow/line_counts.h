@@ -13,17 +13,10 @@ struct cst_line_sign {
     bool statement;
 };
 
-struct cst_counted_row {
-    struct cst_line_row row;
-    const struct cst_scope *scope;
-    uint64_t count;
-};
-
 /* Empty when zeroed. */
 struct cst_line_counts {
-    CST_LIST(struct cst_counted_row) rows;
+
     CST_LIST(struct cst_line_sign) signs;
-    bool ran;
 };
 
 /* `count` is that of the instruction at the row's start. `scope` may be NULL. */

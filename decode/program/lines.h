@@ -20,8 +20,7 @@ struct cst_line {
 
 /* A function's code, or one place where a function was inlined. */
 struct cst_scope {
-    const char *name;   /* demangled, without parameters, and safe for a terminal */
-    const char *symbol; /* the linkage name */
+    const char *symbol; /* the linkage name; not safe for a terminal */
     uint64_t entry;     /* a link address; 0 for an inlined one */
     struct cst_line declared;
     struct cst_line called;        /* where it was inlined */
@@ -40,9 +39,12 @@ void cst_dwarf_close(struct cst_dwarf *dwarf);
 struct cst_line cst_line_at(struct cst_dwarf *dwarf, const struct cst_mapping *mapping,
                             uint64_t address);
 
-/* The innermost function at the address, or NULL. */
+/* The innermost function at an address that has a line, or NULL. */
 const struct cst_scope *cst_scope_at(struct cst_dwarf *dwarf, const struct cst_mapping *mapping,
                                      uint64_t address);
+
+/* Demangled, without parameters, and safe for a terminal. The caller frees it. */
+char *cst_scope_name(const struct cst_scope *scope);
 
 /* The text of a line, safe for a terminal; NULL if its file is not at hand. The caller frees it. */
 char *cst_line_text(struct cst_dwarf *dwarf, struct cst_line line);
@@ -60,16 +62,6 @@ struct cst_line_row {
     struct cst_line line;
     bool statement; /* a statement begins here */
 };
-
-typedef void cst_row_visitor(void *user, const struct cst_line_row *row,
-                             const struct cst_scope *scope);
-
-/*
- * Visits every row of an image, run or not; `scope` may be NULL. After each compilation unit it
- * calls `end_unit` and, unlike elsewhere, frees that unit's scopes: a kernel has millions.
- */
-void cst_dwarf_visit(struct cst_dwarf *dwarf, const struct cst_image *image, cst_row_visitor *visit,
-                     void (*end_unit)(void *user), void *user);
 
 /* The real function that `scope` is, or is inlined into. NULL stays NULL. */
 static inline const struct cst_scope *cst_outermost(const struct cst_scope *scope)

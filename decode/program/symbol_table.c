@@ -281,13 +281,25 @@ struct cst_symbol *cst_symbol_at(const struct cst_symbol_table *table, uint64_t 
     return place ? &table->symbols.at[place - 1] : NULL;
 }
 
-char cst_content_at(struct cst_symbol_table *table, uint64_t address)
+struct cst_content cst_content_at(struct cst_symbol_table *table, uint64_t address)
 {
-    if (!table->marks_sorted)
+    const struct cst_content_mark *marks = table->marks.at;
+
+    if (!table->marks_sorted) {
         CST_SORT(table->marks, marks_by_address);
-    table->marks_sorted = true;
+        table->marks_sorted = true;
+    }
 
-    size_t place = CST_COUNT_LEADING(table->marks.count, i, table->marks.at[i].address <= address);
+    size_t place = CST_COUNT_LEADING(table->marks.count, i, marks[i].address <= address);
+    struct cst_content_mark mark = place ? marks[place - 1] : (struct cst_content_mark){ 0 };
 
-    return (char)(place ? table->marks.at[place - 1].kind : 0);
+    return (struct cst_content){
+        .start = mark.address,
+        .end = place < table->marks.count ? marks[place].address : UINT64_MAX,
+        .is_data = mark.kind == 'd',
+        .tells_isa = mark.kind && mark.kind != 'd',
+        .isa = mark.kind == 'x'   ? CST_A64
+               : mark.kind == 'a' ? CST_A32
+                                  : CST_T32,
+    };
 }

@@ -41,7 +41,7 @@ void cst_symbol_table_free(struct cst_symbol_table *table);
 /* NULL if no symbol holds the address. */
 struct cst_symbol *cst_symbol_at(const struct cst_symbol_table *table, uint64_t address);
 
-/* The kind of the mark in force, or 0. */
-char cst_content_at(struct cst_symbol_table *table, uint64_t address);
+/* As cst_content_of. */
+struct cst_content cst_content_at(struct cst_symbol_table *table, uint64_t address);
 
 #endif

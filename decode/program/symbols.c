@@ -94,9 +94,11 @@ static struct cst_symbol_table *table_of(struct cst_symbols *symbols, const stru
 {
     struct image *known = &symbols->images[image->index];
 
-    if (!known->read && cst_binary_of(symbols, image))
-        cst_read_elf_symbols(&known->table, known->binary);
-    known->read = true;
+    if (!known->read) {
+        known->read = true;
+        if (cst_binary_of(symbols, image))
+            cst_read_elf_symbols(&known->table, known->binary);
+    }
     return &known->table;
 }
 
@@ -116,14 +118,10 @@ uint64_t cst_link_address(struct cst_symbols *symbols, const struct cst_mapping 
     return binary ? cst_binary_address(binary, mapping, address) : address;
 }
 
-bool cst_is_code(struct cst_symbols *symbols, const struct cst_image *image, uint64_t link_address,
-                 enum cst_isa *isa)
+struct cst_content cst_content_of(struct cst_symbols *symbols, const struct cst_image *image,
+                                  uint64_t link_address)
 {
-    char kind = cst_content_at(table_of(symbols, image), link_address);
-
-    if (kind && kind != 'd')
-        *isa = kind == 'x' ? CST_A64 : kind == 'a' ? CST_A32 : CST_T32;
-    return kind != 'd';
+    return cst_content_at(table_of(symbols, image), link_address);
 }
 
 static struct function *new_function(struct cst_symbols *symbols)

@@ -70,11 +70,15 @@ struct cst_binary *cst_binary_of(struct cst_symbols *symbols, const struct cst_i
 uint64_t cst_link_address(struct cst_symbols *symbols, const struct cst_mapping *mapping,
                           uint64_t address);
 
-/*
- * For code that may not have run. Returns false if the ELF file marks that link address as data;
- * sets `isa` if the file tells it.
- */
-bool cst_is_code(struct cst_symbols *symbols, const struct cst_image *image, uint64_t link_address,
-                 enum cst_isa *isa);
+/* What an ELF file marks the link addresses from `start` up to `end` as. */
+struct cst_content {
+    uint64_t start, end;
+    bool is_data, tells_isa;
+    enum cst_isa isa;
+};
+
+/* For code that may not have run. After the first call for an image, any thread may call it. */
+struct cst_content cst_content_of(struct cst_symbols *symbols, const struct cst_image *image,
+                                  uint64_t link_address);
 
 #endif

@@ -50,10 +50,14 @@ static void print_source(const struct backtrace *trace, struct position at)
 
     if (line.file)
         cst_put_format(trace->out, "  %s:%u", line.file->name, line.number);
-    for (; scope && scope->outer; scope = scope->outer)
+    for (; scope && scope->outer; scope = scope->outer) {
+        char *name = cst_scope_name(scope);
+
         if (scope->called.file)
-            cst_put_format(trace->out, " (%s, inlined at %s:%u)", scope->name,
-                           scope->called.file->name, scope->called.number);
+            cst_put_format(trace->out, " (%s, inlined at %s:%u)", name, scope->called.file->name,
+                           scope->called.number);
+        free(name);
+    }
 }
 
 static void print_frame(const struct backtrace *trace, size_t number, const struct cst_frame *frame,

@@ -1,0 +1,246 @@
+#include "decode/program/dwarf_scopes.h"
+
+#include <dwarf.h>
+
+enum {
+    DEEPEST_ENTRY = 256
+};
+
+struct function {
+    struct cst_scope scope;
+    Dwarf_Die die;
+    bool discarded, inlined_read;
+    struct cst_intervals inlined; /* of struct cst_scope */
+};
+
+struct cst_functions {
+    CST_LIST(struct function *) list;
+    struct cst_intervals code; /* of struct function */
+    bool nested_listed;        /* those in namespaces, classes and other functions too */
+    CST_LIST(struct cst_scope *) inlined;
+};
+
+/* Not dwarf_decl_file, which takes DWARF 5's file 0 for no file. */
+static struct cst_line line_of(struct cst_unit *unit, Dwarf_Die *die, unsigned file_name,
+                               unsigned line_name)
+{
+    Dwarf_Attribute attribute;
+    Dwarf_Word number, index;
+    Dwarf_Die home;
+    Dwarf_Files *files;
+
+    if (dwarf_formudata(dwarf_attr_integrate(die, line_name, &attribute), &number) ||
+        dwarf_formudata(dwarf_attr_integrate(die, file_name, &attribute), &index) ||
+        !dwarf_cu_die(attribute.cu, &home, NULL, NULL, NULL, NULL, NULL, NULL) ||
+        dwarf_getsrcfiles(&home, &files, NULL))
+        return (struct cst_line){ 0 };
+    return (struct cst_line){ cst_source_named(unit->reader, &home,
+                                               dwarf_filesrc(files, index, NULL, NULL)),
+                              (unsigned)number };
+}
+
+static struct cst_scope scope_of(struct cst_unit *unit, Dwarf_Die *die,
+                                 const struct cst_scope *outer)
+{
+    static const unsigned names[] = { DW_AT_linkage_name, DW_AT_MIPS_linkage_name, DW_AT_name };
+    struct cst_scope scope = { .declared = line_of(unit, die, DW_AT_decl_file, DW_AT_decl_line),
+                               .outer = outer };
+
+    for (size_t i = 0; i < CST_LENGTH(names) && !scope.symbol; i++)
+        scope.symbol = cst_dwarf_text(die, names[i]);
+    scope.symbol = scope.symbol ? scope.symbol : "?";
+    if (outer)
+        scope.called = line_of(unit, die, DW_AT_call_file, DW_AT_call_line);
+    return scope;
+}
+
+static bool has_code(Dwarf_Die *die)
+{
+    return dwarf_hasattr(die, DW_AT_low_pc) || dwarf_hasattr(die, DW_AT_ranges);
+}
+
+/* Types are most of a kernel's DWARF. Other languages than C define functions inside them. */
+static bool may_hold_code(const struct cst_unit *unit, int tag)
+{
+    if (tag == DW_TAG_structure_type || tag == DW_TAG_union_type || tag == DW_TAG_enumeration_type)
+        return !unit->is_c;
+    return tag != DW_TAG_subroutine_type && tag != DW_TAG_array_type && tag != DW_TAG_call_site;
+}
+
+/* ---- Real functions ---- */
+
+static void add_function(struct cst_unit *unit, Dwarf_Die *die)
+{
+    struct function *function = cst_alloc(1, sizeof *function);
+    struct cst_intervals *code = &unit->functions->code;
+    size_t first = code->list.count;
+
+    function->scope = scope_of(unit, die, NULL);
+    function->die = *die;
+    function->discarded = !cst_unit_add_code(unit, die, function, code);
+    if (first < code->list.count)
+        function->scope.entry = code->list.at[first].start;
+    CST_APPEND(unit->functions->list, function);
+}
+
+/* Adds the functions from `shallowest` to `deepest`, where the children of `parent` are `depth`. */
+static void add_functions(struct cst_unit *unit, Dwarf_Die *parent, unsigned depth,
+                          unsigned shallowest, unsigned deepest)
+{
+    Dwarf_Die die;
+
+    for (int ended = dwarf_child(parent, &die); !ended; ended = dwarf_siblingof(&die, &die)) {
+        int tag = dwarf_tag(&die);
+
+        if (tag == DW_TAG_subprogram && depth >= shallowest && has_code(&die))
+            add_function(unit, &die);
+        if (depth < deepest && may_hold_code(unit, tag))
+            add_functions(unit, &die, depth + 1, shallowest, deepest);
+    }
+}
+
+static void list_functions(struct cst_unit *unit, unsigned shallowest, unsigned deepest)
+{
+    Dwarf_Die split = { 0 };
+    uint8_t type = 0;
+
+    dwarf_cu_info(unit->die.cu, NULL, &type, NULL, &split, NULL, NULL, NULL);
+    add_functions(unit, type == DW_UT_skeleton && split.addr ? &split : &unit->die, 0, shallowest,
+                  deepest);
+    cst_intervals_settle(&unit->functions->code);
+}
+
+static struct cst_functions *functions_of(struct cst_unit *unit)
+{
+    if (!unit->functions) {
+        unit->functions = cst_alloc(1, sizeof *unit->functions);
+        list_functions(unit, 0, 0);
+    }
+    return unit->functions;
+}
+
+static void list_nested_functions(struct cst_unit *unit)
+{
+    if (!functions_of(unit)->nested_listed)
+        list_functions(unit, 1, DEEPEST_ENTRY);
+    unit->functions->nested_listed = true;
+}
+
+/* Each function starts a row, so only a row that starts in none calls for the longer search. */
+static struct function *function_at(struct cst_unit *unit, const struct cst_line_row *row,
+                                    uint64_t address)
+{
+    struct cst_intervals *code = &functions_of(unit)->code;
+
+    if (!cst_owner_at(code, row->start))
+        list_nested_functions(unit);
+    return cst_owner_at(code, address);
+}
+
+const struct cst_scope *cst_row_function(struct cst_unit *unit, const struct cst_line_row *row)
+{
+    struct function *function = function_at(unit, row, row->start);
+
+    return function ? &function->scope : NULL;
+}
+
+bool cst_is_between_functions(struct cst_unit *unit, const struct cst_line_row *row,
+                              uint64_t address)
+{
+    return function_at(unit, row, row->start) && !function_at(unit, row, address);
+}
+
+/* ---- Inlined calls ---- */
+
+/* Inside dropped code, inlined calls are noted but hold no address. */
+static void add_inlined(struct cst_unit *unit, struct function *function, Dwarf_Die *parent,
+                        const struct cst_scope *outer, bool discarded, unsigned depth)
+{
+    Dwarf_Die die;
+
+    for (int ended = dwarf_child(parent, &die); !ended; ended = dwarf_siblingof(&die, &die)) {
+        const struct cst_scope *within = outer;
+        int tag = dwarf_tag(&die);
+        bool dropped = discarded;
+
+        if (tag == DW_TAG_inlined_subroutine && has_code(&die)) {
+            struct cst_scope *scope = cst_alloc(1, sizeof *scope);
+
+            *scope = scope_of(unit, &die, outer);
+            dropped = discarded || !cst_unit_add_code(unit, &die, scope, &function->inlined);
+            within = CST_APPEND(unit->functions->inlined, scope);
+        }
+        if (depth < DEEPEST_ENTRY && tag != DW_TAG_subprogram && may_hold_code(unit, tag))
+            add_inlined(unit, function, &die, within, dropped, depth + 1);
+    }
+}
+
+static void read_inlined(struct cst_unit *unit, struct function *function)
+{
+    if (function->inlined_read)
+        return;
+    function->inlined_read = true;
+    add_inlined(unit, function, &function->die, &function->scope, function->discarded, 0);
+    cst_intervals_settle(&function->inlined);
+}
+
+const struct cst_scope *cst_row_scope(struct cst_unit *unit, const struct cst_line_row *row,
+                                      uint64_t address)
+{
+    struct function *function = function_at(unit, row, address);
+
+    if (!function)
+        return NULL;
+    read_inlined(unit, function);
+
+    const struct cst_scope *inlined = cst_owner_at(&function->inlined, address);
+
+    return inlined ? inlined : &function->scope;
+}
+
+/* ---- Telling real rows from those of dropped functions ---- */
+
+void cst_unit_read_scopes(struct cst_unit *unit)
+{
+    list_nested_functions(unit);
+    CST_EACH (function, unit->functions->list)
+        read_inlined(unit, *function);
+}
+
+/* The later of `start` and the scope's first line, if that is at or before `line`. */
+static unsigned later_start(unsigned start, const struct cst_scope *scope, struct cst_line line)
+{
+    bool precedes = scope->declared.file == line.file && scope->declared.number <= line.number;
+
+    return precedes ? CST_MAX(start, scope->declared.number) : start;
+}
+
+bool cst_row_fits_its_code(struct cst_unit *unit, const struct cst_line_row *row)
+{
+    struct cst_line nearest = { row->line.file, 0 };
+    const struct cst_scope *scope = cst_row_scope(unit, row, row->start);
+
+    CST_EACH (function, unit->functions->list)
+        nearest.number = later_start(nearest.number, &(*function)->scope, row->line);
+    CST_EACH (inlined, unit->functions->inlined)
+        nearest.number = later_start(nearest.number, *inlined, row->line);
+    while (scope && !cst_same_line(scope->declared, nearest))
+        scope = scope->outer;
+    return scope != NULL;
+}
+
+void cst_functions_free(struct cst_functions *functions)
+{
+    if (!functions)
+        return;
+    CST_EACH (function, functions->list) {
+        free((*function)->inlined.list.at);
+        free(*function);
+    }
+    CST_EACH (scope, functions->inlined)
+        free(*scope);
+    free(functions->list.at);
+    free(functions->code.list.at);
+    free(functions->inlined.at);
+    free(functions);
+}
