@@ -15,8 +15,8 @@ struct function {
 
 struct cst_functions {
     CST_LIST(struct function *) list;
-    struct cst_intervals code; /* of struct function */
-    bool nested_listed;        /* those in namespaces, classes and other functions too */
+    struct cst_intervals code;      /* of struct function */
+    CST_LIST(Dwarf_Die) unsearched; /* namespaces, classes and functions, which may hold more */
     CST_LIST(struct cst_scope *) inlined;
 };
 
@@ -83,47 +83,52 @@ static void add_function(struct cst_unit *unit, Dwarf_Die *die)
     CST_APPEND(unit->functions->list, function);
 }
 
-/* Adds the functions from `shallowest` to `deepest`, where the children of `parent` are `depth`. */
-static void add_functions(struct cst_unit *unit, Dwarf_Die *parent, unsigned depth,
-                          unsigned shallowest, unsigned deepest)
+/* Adds the functions among an entry's children, and notes where else some may be. */
+static void search_in(struct cst_unit *unit, Dwarf_Die *parent)
 {
     Dwarf_Die die;
 
     for (int ended = dwarf_child(parent, &die); !ended; ended = dwarf_siblingof(&die, &die)) {
         int tag = dwarf_tag(&die);
 
-        if (tag == DW_TAG_subprogram && depth >= shallowest && has_code(&die))
+        if (tag == DW_TAG_subprogram && has_code(&die))
             add_function(unit, &die);
-        if (depth < deepest && may_hold_code(unit, tag))
-            add_functions(unit, &die, depth + 1, shallowest, deepest);
+        if (tag != DW_TAG_inlined_subroutine && may_hold_code(unit, tag) &&
+            dwarf_haschildren(&die) > 0)
+            CST_APPEND(unit->functions->unsearched, die);
     }
 }
 
-static void list_functions(struct cst_unit *unit, unsigned shallowest, unsigned deepest)
+/* Those at the unit's top level, which in C are nearly all. */
+static struct cst_functions *functions_of(struct cst_unit *unit)
 {
+    if (unit->functions)
+        return unit->functions;
+
     Dwarf_Die split = { 0 };
     uint8_t type = 0;
 
+    unit->functions = cst_alloc(1, sizeof *unit->functions);
     dwarf_cu_info(unit->die.cu, NULL, &type, NULL, &split, NULL, NULL, NULL);
-    add_functions(unit, type == DW_UT_skeleton && split.addr ? &split : &unit->die, 0, shallowest,
-                  deepest);
+    search_in(unit, type == DW_UT_skeleton && split.addr ? &split : &unit->die);
     cst_intervals_settle(&unit->functions->code);
-}
-
-static struct cst_functions *functions_of(struct cst_unit *unit)
-{
-    if (!unit->functions) {
-        unit->functions = cst_alloc(1, sizeof *unit->functions);
-        list_functions(unit, 0, 0);
-    }
     return unit->functions;
 }
 
 static void list_nested_functions(struct cst_unit *unit)
 {
-    if (!functions_of(unit)->nested_listed)
-        list_functions(unit, 1, DEEPEST_ENTRY);
-    unit->functions->nested_listed = true;
+    struct cst_functions *functions = functions_of(unit);
+
+    if (!functions->unsearched.count)
+        return;
+    for (size_t i = 0, depth = 0; i < functions->unsearched.count && depth < DEEPEST_ENTRY; depth++)
+        for (size_t end = functions->unsearched.count; i < end; i++) {
+            Dwarf_Die parent = functions->unsearched.at[i];
+
+            search_in(unit, &parent);
+        }
+    functions->unsearched.count = 0;
+    cst_intervals_settle(&functions->code);
 }
 
 /* Each function starts a row, so only a row that starts in none calls for the longer search. */
@@ -241,6 +246,7 @@ void cst_functions_free(struct cst_functions *functions)
         free(*scope);
     free(functions->list.at);
     free(functions->code.list.at);
+    free(functions->unsearched.at);
     free(functions->inlined.at);
     free(functions);
 }

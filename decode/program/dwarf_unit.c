@@ -54,7 +54,13 @@ void cst_unit_close(struct cst_unit *unit)
     free(unit);
 }
 
-static void add_row(struct cst_unit *unit, Dwarf_Line *line)
+/* Most rows name the file that the one before did. */
+struct recent_file {
+    const char *name;
+    const struct cst_source_file *file;
+};
+
+static void add_row(struct cst_unit *unit, Dwarf_Line *line, struct recent_file *recent)
 {
     struct cst_line_row row = { 0 };
     Dwarf_Addr address = 0;
@@ -74,10 +80,14 @@ static void add_row(struct cst_unit *unit, Dwarf_Line *line)
     if (!code)
         return;
     row.end = code->end;
-    if (number > 0 && !ends)
-        row.line = (struct cst_line){ cst_source_named(unit->reader, &unit->die,
-                                                       dwarf_linesrc(line, NULL, NULL)),
-                                      (unsigned)number };
+    if (number > 0 && !ends) {
+        const char *name = dwarf_linesrc(line, NULL, NULL);
+
+        if (name != recent->name)
+            *recent =
+                (struct recent_file){ name, cst_source_named(unit->reader, &unit->die, name) };
+        row.line = (struct cst_line){ recent->file, (unsigned)number };
+    }
     /* libdw sorts the rows of dropped functions, which count from 0, in among the real ones. */
     if (unit->discarded_size && address <= unit->discarded_size &&
         !cst_row_fits_its_code(unit, &row))
@@ -88,11 +98,12 @@ static void add_row(struct cst_unit *unit, Dwarf_Line *line)
     if (last && last->end > row.start)
         last->end = CST_MAX(last->start, row.start);
     if (row.line.file && (!last || last->start <= row.start))
-        CST_APPEND(unit->rows, row);
+        unit->rows.at[unit->rows.count++] = row;
 }
 
 void cst_unit_read_rows(struct cst_unit *unit)
 {
+    struct recent_file recent = { 0 };
     Dwarf_Lines *lines;
     size_t count;
 
@@ -103,9 +114,9 @@ void cst_unit_read_rows(struct cst_unit *unit)
         cst_unit_read_scopes(unit); /* for the sizes, which a list of ranges may have lost */
     if (dwarf_getsrclines(&unit->die, &lines, &count))
         return;
-    CST_RESERVE(unit->rows, count);
+    unit->rows.at = cst_resize(NULL, count, sizeof *unit->rows.at);
     for (size_t i = 0; i < count; i++)
-        add_row(unit, dwarf_onesrcline(lines, i));
+        add_row(unit, dwarf_onesrcline(lines, i), &recent);
 }
 
 const struct cst_line_row *cst_unit_row_at(struct cst_unit *unit, uint64_t address)

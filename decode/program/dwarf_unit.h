@@ -11,7 +11,10 @@ struct cst_unit {
     bool starts_at_zero, is_c;
     uint64_t discarded_size; /* of the largest function that the linker dropped */
     bool rows_read;
-    CST_LIST(struct cst_line_row) rows;
+    struct {
+        struct cst_line_row *at;
+        size_t count;
+    } rows;
     struct cst_functions *functions; /* see dwarf_scopes.c */
 };
 
