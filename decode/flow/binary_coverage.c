@@ -57,26 +57,28 @@ static void add_line(void *part, struct cst_line line, uint64_t count)
     cst_cover_line(file_of(part, line), line.number, count);
 }
 
-static struct cst_spot spot_at(const struct part *part, const struct visit *visit, uint64_t address)
+static const struct cst_spot *spot_at(const struct part *part, const struct visit *visit,
+                                      uint64_t address)
 {
+    static const struct cst_spot never;
     const struct cst_spot *spot = visit->ran ? cst_spot_at(part->survey->spots, address) : NULL;
 
-    return spot ? *spot : (struct cst_spot){ 0 };
+    return spot ? spot : &never;
 }
 
 static void add_branch(struct part *part, const struct visit *visit, struct cst_line line,
                        uint64_t address, const struct cst_waypoint *waypoint)
 {
-    struct cst_spot spot = spot_at(part, visit, address);
+    const struct cst_spot *spot = spot_at(part, visit, address);
     struct cst_covered_points *branches = &file_of(part, line)->branches;
 
     CST_APPEND(branches->list, (struct cst_covered_point){ line.number, part->survey->identity,
-                                                           address, spot.count, spot.taken });
+                                                           address, spot->count, spot->taken });
     if (waypoint->ending == CST_ENDS_JUMP && visit->records &&
         waypoint->target == visit->function->entry) { /* a loop, not a call */
         uint64_t *calls = &visit->records->list.at[visit->record].count;
 
-        *calls -= CST_MIN(*calls ? *calls - 1 : 0, spot.taken);
+        *calls -= CST_MIN(*calls ? *calls - 1 : 0, spot->taken);
     }
 }
 
@@ -112,7 +114,7 @@ static void add_row(struct part *part, struct cst_unit *unit, struct visit *visi
 {
     const struct cst_scope *function = visit->function;
     struct cst_line_row counted = *row;
-    uint64_t count = spot_at(part, visit, row->start).count;
+    uint64_t count = spot_at(part, visit, row->start)->count;
 
     /* A function's first row is at its opening brace, where gcov counts the line of its name. */
     if (function && function->entry == row->start && !visit->records && function->declared.file) {

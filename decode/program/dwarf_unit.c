@@ -60,45 +60,50 @@ struct recent_file {
     const struct cst_source_file *file;
 };
 
-static void add_row(struct cst_unit *unit, Dwarf_Line *line, struct recent_file *recent)
+static struct cst_line line_of(struct cst_unit *unit, Dwarf_Line *row, struct recent_file *recent)
 {
-    struct cst_line_row row = { 0 };
-    Dwarf_Addr address = 0;
+    const char *name = dwarf_linesrc(row, NULL, NULL);
     bool ends = false;
     int number = 0;
 
-    dwarf_lineaddr(line, &address);
-    dwarf_lineendsequence(line, &ends);
-    dwarf_lineno(line, &number);
-    dwarf_linebeginstatement(line, &row.statement);
-    row.start = address;
+    dwarf_lineendsequence(row, &ends);
+    dwarf_lineno(row, &number);
+    if (number <= 0 || ends)
+        return (struct cst_line){ 0 };
+    if (name != recent->name)
+        *recent = (struct recent_file){ name, cst_source_named(unit->reader, &unit->die, name) };
+    return (struct cst_line){ recent->file, (unsigned)number };
+}
 
-    const struct cst_interval *code = cst_place_address(unit->reader->file, &row.start)
-                                          ? cst_interval_at(&unit->code, row.start)
+/* There is room for it. */
+static void add_row(struct cst_unit *unit, Dwarf_Line *given, struct recent_file *recent)
+{
+    struct cst_line_row *row = &unit->rows.at[unit->rows.count];
+    Dwarf_Addr address = 0;
+
+    dwarf_lineaddr(given, &address);
+    row->start = address;
+
+    const struct cst_interval *code = cst_place_address(unit->reader->file, &row->start)
+                                          ? cst_interval_at(&unit->code, row->start)
                                           : NULL;
 
     if (!code)
         return;
-    row.end = code->end;
-    if (number > 0 && !ends) {
-        const char *name = dwarf_linesrc(line, NULL, NULL);
+    row->end = code->end;
+    row->line = line_of(unit, given, recent);
+    dwarf_linebeginstatement(given, &row->statement);
 
-        if (name != recent->name)
-            *recent =
-                (struct recent_file){ name, cst_source_named(unit->reader, &unit->die, name) };
-        row.line = (struct cst_line){ recent->file, (unsigned)number };
-    }
     /* libdw sorts the rows of dropped functions, which count from 0, in among the real ones. */
     if (unit->discarded_size && address <= unit->discarded_size &&
-        !cst_row_fits_its_code(unit, &row))
+        !cst_row_fits_its_code(unit, row))
         return;
 
-    struct cst_line_row *last = unit->rows.count ? &unit->rows.at[unit->rows.count - 1] : NULL;
+    struct cst_line_row *last = unit->rows.count ? row - 1 : NULL;
 
-    if (last && last->end > row.start)
-        last->end = CST_MAX(last->start, row.start);
-    if (row.line.file && (!last || last->start <= row.start))
-        unit->rows.at[unit->rows.count++] = row;
+    if (last && last->end > row->start)
+        last->end = CST_MAX(last->start, row->start);
+    unit->rows.count += row->line.file && (!last || last->start <= row->start);
 }
 
 void cst_unit_read_rows(struct cst_unit *unit)
