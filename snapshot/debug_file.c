@@ -3,21 +3,22 @@
 #include <zlib.h>
 
 struct search {
-    const struct cst_elf *original;
+    const struct cst_elf *original; /* NULL in the search for a shared file */
+    const char *build_id;
     const char *link; /* the debug link's file name, or NULL */
     uint32_t checksum;
     char *found;
 };
 
-Elf_Scn *cst_elf_section(const struct cst_elf *elf, const char *name, GElf_Shdr *header)
+Elf_Scn *cst_elf_section(Elf *elf, const char *name, GElf_Shdr *header)
 {
     size_t names;
 
-    if (elf_getshdrstrndx(elf->handle, &names) < 0)
+    if (elf_getshdrstrndx(elf, &names) < 0)
         return NULL;
-    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf->handle, section));) {
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
         const char *own =
-            gelf_getshdr(section, header) ? elf_strptr(elf->handle, names, header->sh_name) : NULL;
+            gelf_getshdr(section, header) ? elf_strptr(elf, names, header->sh_name) : NULL;
 
         if (own && !strcmp(own, name))
             return section;
@@ -29,7 +30,7 @@ Elf_Scn *cst_elf_section(const struct cst_elf *elf, const char *name, GElf_Shdr 
 static void read_link(struct search *search)
 {
     GElf_Shdr header;
-    Elf_Scn *section = cst_elf_section(search->original, ".gnu_debuglink", &header);
+    Elf_Scn *section = cst_elf_section(search->original->handle, ".gnu_debuglink", &header);
     Elf_Data *data = section ? elf_getdata(section, NULL) : NULL;
 
     if (!data || !data->d_buf || data->d_size < 8 || !memchr(data->d_buf, 0, data->d_size - 4))
@@ -43,13 +44,13 @@ static bool belongs(const struct search *search, const struct cst_elf *candidate
     GElf_Shdr header;
 
     /* A symbol table alone is of no use if the original has one: it may be the original. */
-    if (!cst_elf_section(candidate, ".debug_info", &header) &&
-        !cst_elf_section(candidate, ".zdebug_info", &header) &&
-        (!cst_elf_section(candidate, ".symtab", &header) ||
-         cst_elf_section(search->original, ".symtab", &header)))
+    if (search->original && !cst_elf_section(candidate->handle, ".debug_info", &header) &&
+        !cst_elf_section(candidate->handle, ".zdebug_info", &header) &&
+        (!cst_elf_section(candidate->handle, ".symtab", &header) ||
+         cst_elf_section(search->original->handle, ".symtab", &header)))
         return false;
-    if (search->original->build_id)
-        return candidate->build_id && !strcmp(candidate->build_id, search->original->build_id);
+    if (search->build_id)
+        return candidate->build_id && !strcmp(candidate->build_id, search->build_id);
     return search->link &&
            crc32_z(0, candidate->bytes.at, candidate->bytes.size) == search->checksum;
 }
@@ -71,7 +72,7 @@ static void look_by_id(struct search *search, const char *root)
 {
     static const char *const folders[] = { "", "/usr/lib/debug" };
     static const char *const endings[] = { ".debug", "/debug", "/elf", "" }; /* gdb's, perf's */
-    const char *id = search->original->build_id;
+    const char *id = search->build_id;
 
     for (size_t i = 0; id && i < CST_LENGTH(folders); i++)
         for (size_t j = 0; j < CST_LENGTH(endings); j++)
@@ -92,14 +93,14 @@ static void look_beside(struct search *search, const char *root, const char *pat
 }
 
 char *cst_find_debug_file(const struct cst_elf *elf, const char *path, const char *target_path,
-                          const char *const *roots, size_t root_count)
+                          const struct cst_recording *rec)
 {
-    struct search search = { .original = elf };
+    struct search search = { .original = elf, .build_id = elf->build_id };
 
     read_link(&search);
     look_beside(&search, "", path);
-    for (size_t i = 0; i <= root_count; i++) {
-        char *root = cst_format("%s/", i < root_count ? roots[i] : "");
+    for (size_t i = 0; i <= rec->roots.count; i++) {
+        char *root = cst_format("%s/", i < rec->roots.count ? rec->roots.at[i] : "");
 
         look_by_id(&search, root);
         look_beside(&search, root, target_path);
@@ -108,4 +109,45 @@ char *cst_find_debug_file(const struct cst_elf *elf, const char *path, const cha
         free(root);
     }
     return search.found;
+}
+
+char *cst_beside_real_file(const char *path, const char *name)
+{
+    char *real = *name == '/' ? NULL : realpath(path, NULL);
+    char *beside =
+        real ? cst_format("%.*s%s", (int)(basename(real) - real), real, name) : cst_copy(name);
+
+    free(real);
+    return beside;
+}
+
+Elf_Data *cst_shared_debug_link(Elf *elf)
+{
+    GElf_Shdr header;
+
+    return elf_getdata(cst_elf_section(elf, ".gnu_debugaltlink", &header), NULL);
+}
+
+/* The section holds a path, and that file's build ID. */
+struct cst_shared_debug_file cst_find_shared_debug_file(Elf *elf, const char *path,
+                                                        const struct cst_recording *rec)
+{
+    Elf_Data *data = cst_shared_debug_link(elf);
+    const char *name = data ? data->d_buf : NULL;
+    size_t name_size = name ? strnlen(name, data->d_size) + 1 : 0;
+
+    if (!name || name_size + 2 > data->d_size)
+        return (struct cst_shared_debug_file){ 0 };
+
+    char *id = cst_build_id_text((const uint8_t *)name + name_size, data->d_size - name_size);
+    struct search search = { .build_id = id };
+
+    consider(&search, cst_beside_real_file(path, name));
+    for (size_t i = 0; i <= rec->roots.count; i++) {
+        const char *root = i < rec->roots.count ? rec->roots.at[i] : "";
+
+        look_by_id(&search, root);
+        consider(&search, cst_format("%s/%s", root, name));
+    }
+    return (struct cst_shared_debug_file){ search.found, id };
 }

@@ -7,15 +7,31 @@
 #include "snapshot/elf.h"
 
 /* The section of that name, or NULL. */
-Elf_Scn *cst_elf_section(const struct cst_elf *elf, const char *name, GElf_Shdr *header);
+Elf_Scn *cst_elf_section(Elf *elf, const char *name, GElf_Shdr *header);
 
 /*
  * Returns the path of the debug file for `elf`, opened from `path`, or NULL; the caller frees it.
  * `target_path` is where that file lay on the target. The search goes by build ID and by debug
- * link: beside the file, under each of `roots`, and under "/". Only a file whose build ID or
- * checksum matches is taken.
+ * link: beside the file, under each of the recording's roots, and under "/". Only a file whose
+ * build ID or checksum matches is taken.
  */
 char *cst_find_debug_file(const struct cst_elf *elf, const char *path, const char *target_path,
-                          const char *const *roots, size_t root_count);
+                          const struct cst_recording *rec);
+
+/* Where dwz has moved the DWARF that several files have in common. The caller frees both. */
+struct cst_shared_debug_file {
+    char *path;     /* NULL if it was not found */
+    char *build_id; /* NULL if `elf` names no such file */
+};
+
+/* The search is as above, for the file that `elf` names in the section cst_shared_debug_link. */
+struct cst_shared_debug_file cst_find_shared_debug_file(Elf *elf, const char *path,
+                                                        const struct cst_recording *rec);
+
+/* NULL if there is none. */
+Elf_Data *cst_shared_debug_link(Elf *elf);
+
+/* `name`, if relative, from the folder that `path` is in once links are followed. Free it. */
+char *cst_beside_real_file(const char *path, const char *name);
 
 #endif

@@ -3,6 +3,17 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+static void add_own_root(struct cst_recording *rec)
+{
+    char *folder = cst_copy(rec->path ? rec->path : ".");
+    char *name = (char *)basename(folder);
+
+    if (!strcmp(name, "snapshot.ini"))
+        memcpy(name, ".", sizeof ".");
+    CST_APPEND(rec->roots, cst_keep(rec, folder));
+    free(folder);
+}
+
 struct cst_recording *cst_recording_new(const char *path, const char *format)
 {
     struct cst_recording *rec = cst_alloc(1, sizeof *rec);
@@ -11,6 +22,7 @@ struct cst_recording *cst_recording_new(const char *path, const char *format)
     rec->format = cst_keep(rec, format);
     rec->supplied = cst_add_space(rec);
     rec->kernel = cst_add_space(rec);
+    add_own_root(rec);
     return rec;
 }
 
@@ -39,6 +51,7 @@ void cst_recording_free(struct cst_recording *rec)
     free(rec->symbols.at);
     free(rec->facts.at);
     free(rec->description_files.at);
+    free(rec->roots.at);
     free(rec->problems.at);
     cst_table_free_all(&rec->texts);
     free(rec);

@@ -208,6 +208,7 @@ struct cst_recording {
     CST_LIST(struct cst_listed_symbol) symbols; /* in any order */
     CST_LIST(struct cst_fact) facts;
     CST_LIST(const char *) description_files; /* what was read beside trace and images */
+    CST_LIST(const char *) roots; /* where debug files and sources may be; its own folder first */
     CST_LIST(struct cst_problem) problems;
     struct cst_space *supplied; /* code from the command line, for all threads and cores */
     struct cst_space *kernel;   /* code that all threads and cores see: kernel, modules, firmware */

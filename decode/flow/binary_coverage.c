@@ -1,5 +1,6 @@
 #include "decode/flow/binary_coverage.h"
 
+#include "common/output.h"
 #include "common/search.h"
 #include "decode/engine/pool.h"
 #include "decode/flow/line_counts.h"
@@ -109,6 +110,15 @@ static void add_branches(struct part *part, const struct visit *visit,
     }
 }
 
+/* genhtml would take all the nameless functions of a file for one. */
+static const char *keep_name(struct part *part, const struct cst_scope *function)
+{
+    char address[sizeof "0x" + 20] = "0x";
+
+    *cst_write_hex(address + 2, function->entry) = '\0';
+    return cst_coverage_keep(&part->coverage, function->symbol ? function->symbol : address);
+}
+
 static void add_row(struct part *part, struct cst_unit *unit, struct visit *visit,
                     const struct cst_line_row *row)
 {
@@ -118,7 +128,7 @@ static void add_row(struct part *part, struct cst_unit *unit, struct visit *visi
 
     /* A function's first row is at its opening brace, where gcov counts the line of its name. */
     if (function && function->entry == row->start && !visit->records && function->declared.file) {
-        const char *name = cst_coverage_keep(&part->coverage, function->symbol);
+        const char *name = keep_name(part, function);
 
         counted.line = function->declared;
         counted.statement = true;

@@ -12,8 +12,7 @@ static bool are_twins(const struct cst_elf *a, const struct cst_elf *b)
     return a && a->is_whole && a->build_id && b->build_id && !strcmp(a->build_id, b->build_id);
 }
 
-struct cst_binary *cst_binary_open(const struct cst_image *image, const char *const *roots,
-                                   size_t root_count)
+struct cst_binary *cst_binary_open(const struct cst_image *image, const struct cst_recording *rec)
 {
     struct cst_elf *own = open_if_elf(image->path), *given = open_if_elf(image->elf_path);
     const char *path = given ? image->elf_path : image->path;
@@ -32,12 +31,14 @@ struct cst_binary *cst_binary_open(const struct cst_image *image, const char *co
         cst_elf_close(own);
     else
         binary->debug = given;
-    if (!binary->debug && !cst_elf_section(binary->elf, ".debug_info", &section)) {
-        binary->dwarf_path = cst_find_debug_file(binary->elf, path, image->name, roots, root_count);
+    if (!binary->debug && !cst_elf_section(binary->elf->handle, ".debug_info", &section)) {
+        binary->dwarf_path = cst_find_debug_file(binary->elf, path, image->name, rec);
         binary->debug = open_if_elf(binary->dwarf_path);
     }
     if (!binary->dwarf_path)
         binary->dwarf_path = cst_copy(path);
+    binary->shared =
+        cst_find_shared_debug_file(cst_dwarf_holder(binary)->handle, binary->dwarf_path, rec);
     return binary;
 }
 
@@ -48,6 +49,8 @@ void cst_binary_close(struct cst_binary *binary)
     cst_elf_close(binary->elf);
     cst_elf_close(binary->debug);
     free(binary->dwarf_path);
+    free(binary->shared.path);
+    free(binary->shared.build_id);
     free(binary);
 }
 

@@ -10,14 +10,19 @@ struct cst_binary {
     struct cst_elf *debug; /* NULL if `elf` has its own DWARF, or none was found */
     bool by_bias;          /* `elf` describes raw memory, and is not the file that was mapped */
     char *dwarf_path;      /* of whichever of the two would hold the DWARF */
+    struct cst_shared_debug_file shared;
 };
 
-/* NULL if the image has no ELF file. `roots` are searched for its debug file. */
-struct cst_binary *cst_binary_open(const struct cst_image *image, const char *const *roots,
-                                   size_t root_count);
+/* NULL if the image has no ELF file. The roots of `rec` are searched for its debug file. */
+struct cst_binary *cst_binary_open(const struct cst_image *image, const struct cst_recording *rec);
 
 /* Accepts NULL. */
 void cst_binary_close(struct cst_binary *binary);
+
+static inline const struct cst_elf *cst_dwarf_holder(const struct cst_binary *binary)
+{
+    return binary->debug ? binary->debug : binary->elf;
+}
 
 /* The same text for the same binary in any recording: its build ID, or else its name. */
 static inline const char *cst_binary_identity(const struct cst_binary *binary)

@@ -1,6 +1,8 @@
 #include "decode/program/dwarf_file.h"
 
 #include <dwarf.h>
+#include <elfutils/libdwelf.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum {
@@ -55,12 +57,15 @@ void cst_dwarf_file_open(struct cst_dwarf_file *file, const struct cst_binary *b
 {
     struct cst_error ignored;
 
-    *file = (struct cst_dwarf_file){ .fd = cst_file_open(binary->dwarf_path, NULL, &ignored) };
+    *file = (struct cst_dwarf_file){ .fd = cst_file_open(binary->dwarf_path, NULL, &ignored),
+                                     .path = binary->dwarf_path };
     if (file->fd < 0)
         return;
     file->elf = binary->elf->type == ET_REL ? relocate(file, binary->dwarf_path)
                                             : elf_begin(file->fd, ELF_C_READ_MMAP, NULL);
     find_code(file, binary);
+    if (binary->shared.path)
+        file->shared = cst_elf_open(binary->shared.path, &ignored);
 }
 
 void cst_dwarf_file_seal(struct cst_dwarf_file *file)
@@ -79,6 +84,7 @@ void cst_dwarf_file_close(struct cst_dwarf_file *file)
         dwfl_end(file->session);
     else
         elf_end(file->elf);
+    cst_elf_close(file->shared);
     free(file->sections.at);
 }
 
@@ -95,17 +101,48 @@ void cst_add_dwarf_range(const struct cst_dwarf_file *file, uint64_t start, uint
     }
 }
 
+/* libdw would open whatever such a link names, even a FIFO or another build's file. */
+static bool links_to_shared_file(Dwarf *handle)
+{
+    const char *name;
+    const void *build_id;
+
+    return dwelf_dwarf_gnu_debugaltlink(handle, &name, &build_id) != 0;
+}
+
+static Dwarf *begin_without_link(Elf *elf)
+{
+    Elf_Data *link = cst_shared_debug_link(elf);
+
+    if (link)
+        link->d_size = 0;
+
+    Dwarf *handle = dwarf_begin_elf(elf, DWARF_C_READ, NULL);
+
+    if (!handle || !links_to_shared_file(handle))
+        return handle;
+    dwarf_end(handle);
+    return NULL;
+}
+
 struct cst_dwarf_reader cst_dwarf_reader_open(const struct cst_dwarf_file *file,
                                               struct cst_source_files *sources)
 {
-    Dwarf *handle = file->elf ? dwarf_begin_elf(file->elf, DWARF_C_READ, NULL) : NULL;
+    struct cst_dwarf_reader reader = { .file = file, .sources = sources };
 
-    return (struct cst_dwarf_reader){ .file = file, .handle = handle, .sources = sources };
+    if (file->elf)
+        reader.handle = begin_without_link(file->elf);
+    if (reader.handle && file->shared) {
+        reader.shared = begin_without_link(file->shared->handle);
+        dwarf_setalt(reader.handle, reader.shared);
+    }
+    return reader;
 }
 
 void cst_dwarf_reader_close(struct cst_dwarf_reader *reader)
 {
     dwarf_end(reader->handle);
+    dwarf_end(reader->shared);
     cst_table_free(&reader->sources_by_name);
 }
 
@@ -114,6 +151,41 @@ const char *cst_dwarf_text(Dwarf_Die *die, unsigned name)
     Dwarf_Attribute attribute;
 
     return dwarf_formstring(dwarf_attr_integrate(die, name, &attribute));
+}
+
+/* Takes `name` over. */
+static bool is_special(const struct cst_dwarf_file *file, char *name)
+{
+    char *path = cst_beside_real_file(file->path, name);
+    struct stat status;
+    bool special = stat(path, &status) == 0 && !S_ISREG(status.st_mode);
+
+    free(path);
+    free(name);
+    return special;
+}
+
+/* libdw opens these without looking, and a FIFO would block it. */
+static bool names_special_file(const struct cst_dwarf_file *file, Dwarf_Die *unit)
+{
+    const char *folder = cst_dwarf_text(unit, DW_AT_comp_dir);
+    const char *name = cst_dwarf_text(unit, DW_AT_dwo_name);
+
+    name = name ? name : cst_dwarf_text(unit, DW_AT_GNU_dwo_name);
+    return name &&
+           (is_special(file, cst_copy(name)) ||
+            (folder && is_special(file, cst_format("%s/%s", *folder ? folder : ".", name))));
+}
+
+Dwarf_Die cst_unit_root(const struct cst_dwarf_reader *reader, Dwarf_Die *unit)
+{
+    Dwarf_Die split = { 0 };
+    uint8_t type = 0;
+
+    dwarf_cu_info(unit->cu, NULL, &type, NULL, NULL, NULL, NULL, NULL);
+    if (type == DW_UT_skeleton && !names_special_file(reader->file, unit))
+        dwarf_cu_info(unit->cu, NULL, NULL, NULL, &split, NULL, NULL, NULL);
+    return split.addr && !links_to_shared_file(dwarf_cu_getdwarf(split.cu)) ? split : *unit;
 }
 
 const struct cst_source_file *cst_source_named(struct cst_dwarf_reader *reader, Dwarf_Die *unit,

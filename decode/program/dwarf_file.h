@@ -15,9 +15,11 @@ struct cst_code_section {
 
 /* Its sections are inflated and relocated once, for all its readers. */
 struct cst_dwarf_file {
-    int fd;        /* tells libdw, as a reader opens, where .dwo files may be */
-    Elf *elf;      /* NULL if it cannot be read */
-    Dwfl *session; /* owns `elf`, if that needed relocating */
+    int fd;                 /* tells libdw, as a reader opens, where .dwo files may be */
+    Elf *elf;               /* NULL if it cannot be read */
+    Dwfl *session;          /* owns `elf`, if that needed relocating */
+    struct cst_elf *shared; /* what dwz has moved out of it, or NULL */
+    const char *path;
     CST_LIST(struct cst_code_section) sections;
 };
 
@@ -25,10 +27,12 @@ struct cst_dwarf_file {
 struct cst_dwarf_reader {
     const struct cst_dwarf_file *file;
     Dwarf *handle; /* NULL if the file has no DWARF */
+    Dwarf *shared;
     struct cst_source_files *sources;
     struct cst_table sources_by_name; /* keyed by libdw's pointer */
 };
 
+/* `binary` must outlive it. */
 void cst_dwarf_file_open(struct cst_dwarf_file *file, const struct cst_binary *binary);
 
 /* Gives back its descriptor, once no more readers are to be opened. */
@@ -60,6 +64,9 @@ void cst_add_dwarf_range(const struct cst_dwarf_file *file, uint64_t start, uint
 struct cst_dwarf_reader cst_dwarf_reader_open(const struct cst_dwarf_file *file,
                                               struct cst_source_files *sources);
 void cst_dwarf_reader_close(struct cst_dwarf_reader *reader);
+
+/* The entry that holds a unit's functions: its own, or that in its .dwo file. */
+Dwarf_Die cst_unit_root(const struct cst_dwarf_reader *reader, Dwarf_Die *unit);
 
 /* The file that a unit's line table calls `name`. NULL stays NULL. */
 const struct cst_source_file *cst_source_named(struct cst_dwarf_reader *reader, Dwarf_Die *unit,

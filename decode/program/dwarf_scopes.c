@@ -48,7 +48,7 @@ static struct cst_scope scope_of(struct cst_unit *unit, Dwarf_Die *die,
 
     for (size_t i = 0; i < CST_LENGTH(names) && !scope.symbol; i++)
         scope.symbol = cst_dwarf_text(die, names[i]);
-    scope.symbol = scope.symbol ? scope.symbol : "?";
+
     if (outer)
         scope.called = line_of(unit, die, DW_AT_call_file, DW_AT_call_line);
     return scope;
@@ -105,12 +105,10 @@ static struct cst_functions *functions_of(struct cst_unit *unit)
     if (unit->functions)
         return unit->functions;
 
-    Dwarf_Die split = { 0 };
-    uint8_t type = 0;
+    Dwarf_Die root = cst_unit_root(unit->reader, &unit->die);
 
     unit->functions = cst_alloc(1, sizeof *unit->functions);
-    dwarf_cu_info(unit->die.cu, NULL, &type, NULL, &split, NULL, NULL, NULL);
-    search_in(unit, type == DW_UT_skeleton && split.addr ? &split : &unit->die);
+    search_in(unit, &root);
     cst_intervals_settle(&unit->functions->code);
     return unit->functions;
 }

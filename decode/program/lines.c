@@ -95,7 +95,7 @@ const struct cst_scope *cst_scope_at(struct cst_dwarf *dwarf, const struct cst_m
 
 char *cst_scope_name(const struct cst_scope *scope)
 {
-    return cst_demangle(scope->symbol, false);
+    return cst_demangle(scope->symbol ? scope->symbol : "?", false);
 }
 
 char *cst_line_text(struct cst_dwarf *dwarf, struct cst_line line)

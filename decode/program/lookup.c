@@ -41,6 +41,10 @@ int cst_lookup_open(struct cst_lookup *lookup, struct cst_recording *rec,
         CST_APPEND(lookup->trees, beside);
     else
         free(beside);
+    CST_EACH (tree, lookup->trees)
+        CST_APPEND(rec->roots, cst_keep(rec, *tree));
+    if (lookup->cache)
+        CST_APPEND(rec->roots, cst_keep(rec, lookup->cache));
     return 0;
 }
 

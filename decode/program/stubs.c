@@ -72,7 +72,7 @@ static void name_slots(const struct cst_elf *elf, const char *section_name,
                        const struct cst_table *resolvers, struct cst_table *slots)
 {
     GElf_Shdr header, symbols_header = { 0 };
-    Elf_Scn *section = cst_elf_section(elf, section_name, &header);
+    Elf_Scn *section = cst_elf_section(elf->handle, section_name, &header);
     Elf_Data *data = section ? elf_getdata(section, NULL) : NULL;
     GElf_Rela relocation;
     GElf_Sym symbol;
@@ -108,7 +108,7 @@ static void scan(struct cst_symbol_table *table, const struct cst_binary *binary
                  const char *section_name, const struct cst_table *slots)
 {
     GElf_Shdr header;
-    Elf_Scn *section = cst_elf_section(binary->elf, section_name, &header);
+    Elf_Scn *section = cst_elf_section(binary->elf->handle, section_name, &header);
     Elf_Data *code = section ? elf_getdata(section, NULL) : NULL;
     bool a64 = binary->elf->machine == EM_AARCH64;
 

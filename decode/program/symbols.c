@@ -25,14 +25,11 @@ struct cst_symbols {
     bool listed_read;
     uint64_t lowest_listed; /* so that a process's code does not load the kernel's list */
     CST_LIST(struct function *) functions; /* by ID */
-    CST_LIST(char *) roots;
 };
 
 struct cst_symbols *cst_symbols_open(const struct cst_recording *rec)
 {
     struct cst_symbols *symbols = cst_alloc(1, sizeof *symbols);
-    char *folder = cst_copy(rec->path ? rec->path : ".");
-    char *name = (char *)basename(folder);
 
     symbols->rec = rec;
     symbols->images = cst_alloc(rec->images.count + 1, sizeof *symbols->images);
@@ -40,9 +37,6 @@ struct cst_symbols *cst_symbols_open(const struct cst_recording *rec)
     CST_EACH (listed, rec->symbols)
         if (listed->type && strchr("tTwW", listed->type))
             symbols->lowest_listed = CST_MIN(symbols->lowest_listed, listed->address);
-    if (!strcmp(name, "snapshot.ini"))
-        memcpy(name, ".", sizeof ".");
-    CST_APPEND(symbols->roots, folder);
     return symbols;
 }
 
@@ -60,23 +54,16 @@ void cst_symbols_close(struct cst_symbols *symbols)
         free((char *)(*function)->shown.symbol);
         free(*function);
     }
-    CST_EACH (root, symbols->roots)
-        free(*root);
+
     cst_symbol_table_free(&symbols->listed);
     free(symbols->functions.at);
-    free(symbols->roots.at);
     free(symbols->images);
     free(symbols);
 }
 
-void cst_symbols_add_root(struct cst_symbols *symbols, const char *root)
-{
-    CST_APPEND(symbols->roots, cst_copy(root));
-}
-
 const char *cst_symbols_root(const struct cst_symbols *symbols, size_t i)
 {
-    return i < symbols->roots.count ? symbols->roots.at[i] : NULL;
+    return i < symbols->rec->roots.count ? symbols->rec->roots.at[i] : NULL;
 }
 
 struct cst_binary *cst_binary_of(struct cst_symbols *symbols, const struct cst_image *image)
@@ -84,8 +71,7 @@ struct cst_binary *cst_binary_of(struct cst_symbols *symbols, const struct cst_i
     struct image *known = &symbols->images[image->index];
 
     if (!known->opened)
-        known->binary =
-            cst_binary_open(image, (const char *const *)symbols->roots.at, symbols->roots.count);
+        known->binary = cst_binary_open(image, symbols->rec);
     known->opened = true;
     return known->binary;
 }

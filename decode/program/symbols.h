@@ -25,10 +25,7 @@ struct cst_symbols *cst_symbols_open(const struct cst_recording *rec);
 /* Accepts NULL. */
 void cst_symbols_close(struct cst_symbols *symbols);
 
-/* Adds a copy of the target's root, to look in for debug files and sources. Call it first. */
-void cst_symbols_add_root(struct cst_symbols *symbols, const char *root);
-
-/* Root i, or NULL past the last. The recording's own directory is one. */
+/* The recording's root i, or NULL past the last. */
 const char *cst_symbols_root(const struct cst_symbols *symbols, size_t i);
 
 /*

@@ -5,7 +5,10 @@
 #include "decode/flow/heat.h"
 #include "decode/views/job.h"
 
-/* Decodes input i to its end. Returns NULL on failure; the caller closes the result. */
+/* Decodes an input to its end. Returns NULL on failure; the caller closes the result. */
+struct cst_heat *cst_input_count(struct cst_input *input, bool with_targets, struct cst_error *err);
+
+/* The same for input i, which it opens. */
 struct cst_heat *cst_job_count(struct cst_job *job, size_t i, bool with_targets,
                                struct cst_input **input, struct cst_error *err);
 

@@ -139,8 +139,6 @@ static int prepare(const struct cst_job *job, struct cst_input *input, struct cs
         return -1;
     input->program = cst_program_open(rec);
     input->symbols = cst_symbols_open(rec);
-    CST_EACH (root, request->supplies.symfs)
-        cst_symbols_add_root(input->symbols, *root);
     return 0;
 }
 

@@ -253,6 +253,13 @@ static bool slide_to(struct cst_block_text *text, uint64_t slide)
     return true;
 }
 
+static size_t bytes_of(const struct cst_block_text *text)
+{
+    return text ? (size_t)((const char *)(text->addresses + text->address_count) -
+                           (const char *)text)
+                : 0;
+}
+
 static struct cst_block_text *make_text(struct cst_block_texts *texts,
                                         const struct cst_event *range)
 {
@@ -273,7 +280,7 @@ static struct cst_block_text *make_text(struct cst_block_texts *texts,
     CST_EACH (shown, texts->addresses)
         text->addresses[text->address_count++] = *shown;
     memcpy(text->text, texts->draft.at, header.size);
-    texts->bytes += steps * CST_COPY_STEP + addresses;
+    texts->bytes += bytes_of(text);
     return text;
 }
 
@@ -290,6 +297,7 @@ const struct cst_block_text *cst_format_block(struct cst_block_texts *texts,
     }
     if (texts->bytes > CACHE_SIZE)
         forget_all(texts);
+    texts->bytes -= bytes_of(*text);
     free(*text);
     return *text = make_text(texts, range);
 }

@@ -3,9 +3,9 @@
 #include <strings.h>
 
 #include "decode/flow/costs.h"
-#include "decode/flow/heat.h"
 #include "decode/program/lines.h"
 #include "decode/views/caveats.h"
+#include "decode/views/counting.h"
 #include "decode/views/views.h"
 
 enum grouping {
@@ -107,9 +107,12 @@ static void add_spot(struct profile *profile, struct cst_dwarf *dwarf, const str
 
 static int count_lines(struct profile *profile, struct cst_input *input, struct cst_error *err)
 {
-    struct cst_heat *heat = cst_heat_open(input->program, input->symbols, false);
+    struct cst_heat *heat = cst_input_count(input, false, err);
+
+    if (!heat)
+        return -1;
+
     struct cst_dwarf *dwarf = cst_dwarf_open(input->symbols);
-    int result = cst_flow_drain(input->flow, heat, NULL, err);
 
     CST_EACH (image, input->recording->images) {
         struct cst_spots spots = cst_heat_spots(heat, *image);
@@ -119,7 +122,7 @@ static int count_lines(struct profile *profile, struct cst_input *input, struct 
     }
     cst_dwarf_close(dwarf);
     cst_heat_close(heat);
-    return result;
+    return 0;
 }
 
 static void add_thread(struct profile *profile, const struct cst_track *track, struct cst_cost cost)

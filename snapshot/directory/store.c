@@ -193,28 +193,57 @@ static int store_buffer(struct cst_writer *writer, const struct cst_buffer *buff
 
 /* ---- Code ---- */
 
-/* Puts a separate debug file where it will be looked for: by build ID, or else by its name. */
-static int store_debug_file(struct cst_writer *writer, const struct cst_image *image)
+/* Puts a debug file where it will be looked for: by build ID, or else by its name. */
+static int store_debug_file(struct cst_writer *writer, const char *path, const char *build_id)
+{
+    uint64_t size;
+
+    if (!path || !can_read(path, &size))
+        return 0;
+
+    char *file = build_id ? cst_format(".build-id/%.2s/%s.debug", build_id, build_id + 2)
+                          : cst_format("code/%s", basename(path));
+    int result = exists(writer, file) ? 0 : copy_file(writer, path, size, file);
+
+    free(file);
+    return result;
+}
+
+static int store_shared_debug_file(struct cst_writer *writer, const char *path)
 {
     struct cst_error why;
-    struct cst_elf *elf = cst_elf_open(image->path, &why);
-    const char *const roots[] = { writer->rec->path };
+    struct cst_elf *elf = cst_elf_open(path, &why);
+
+    if (!elf)
+        return 0;
+
+    struct cst_shared_debug_file shared =
+        cst_find_shared_debug_file(elf->handle, path, writer->rec);
+    int result = store_debug_file(writer, shared.path, shared.build_id);
+
+    free(shared.path);
+    free(shared.build_id);
+    cst_elf_close(elf);
+    return result;
+}
+
+static int store_debug_files(struct cst_writer *writer, const char *own_path,
+                             const char *target_path)
+{
+    struct cst_error why;
+    struct cst_elf *elf = cst_elf_open(own_path, &why);
     char *path = NULL;
     GElf_Shdr header;
-    uint64_t size;
-    int result = 0;
 
-    if (elf && !cst_elf_section(elf, ".debug_info", &header))
-        path = cst_find_debug_file(elf, image->path, image->name, roots, roots[0] != NULL);
-    if (path && can_read(path, &size)) {
-        char *file = elf->build_id
-                         ? cst_format(".build-id/%.2s/%s.debug", elf->build_id, elf->build_id + 2)
-                         : cst_format("code/%s", basename(path));
+    if (!elf)
+        return 0;
+    if (!cst_elf_section(elf->handle, ".debug_info", &header))
+        path = cst_find_debug_file(elf, own_path, target_path, writer->rec);
 
-        if (!exists(writer, file))
-            result = copy_file(writer, path, size, file);
-        free(file);
-    }
+    int result = store_debug_file(writer, path, elf->build_id);
+
+    if (result == 0)
+        result = store_shared_debug_file(writer, path ? path : own_path);
     free(path);
     cst_elf_close(elf);
     return result;
@@ -241,10 +270,15 @@ static int store_image(struct cst_writer *writer, struct cst_table *copies,
     if (store_code(writer, copies, image->path, image->name, &stored->file, &stored->size) < 0 ||
         store_code(writer, copies, image->elf_path, image->elf_path, &stored->elf_file, &size) < 0)
         return -1;
-    if (stored->file)
-        return stored->elf_file ? 0 : store_debug_file(writer, image);
-    stored->absent = true;
-    stored->file = cst_unique_name(writer, CST_NAMES_FILE, "code/", basename(image->name), "");
+    if (stored->elf_file || stored->file) {
+        const char *described_by = stored->elf_file ? image->elf_path : image->path;
+
+        if (store_debug_files(writer, described_by, image->name) < 0)
+            return -1;
+    }
+    stored->absent = !stored->file;
+    if (stored->absent)
+        stored->file = cst_unique_name(writer, CST_NAMES_FILE, "code/", basename(image->name), "");
     return 0;
 }
 

@@ -1,4 +1,5 @@
 """Names and source lines from real compilers' files, with a trace of one instruction of each."""
+import os
 import re
 import shutil
 
@@ -121,6 +122,9 @@ def test_separate_debug_files(tmp_path, build_id, place, found):
     run(A64 + "objcopy", "--strip-all", f"--add-gnu-debuglink={debug}", program)
     expected = r"twice\+0x0 coverage.c:\d+" if found else rf"program\+{offset:#x} -"
     assert re.fullmatch(expected, first(arguments, "sym,src"))
+    decode("export", "--to", "snapshot", *arguments, "-o", tmp_path / "saved")
+    debug.unlink()
+    assert re.fullmatch(expected, first([tmp_path / "saved"], "sym,src"))
 
 
 @pytest.mark.parametrize("build_id", ["none", "sha1"])
@@ -134,6 +138,95 @@ def test_the_debug_file_of_another_build_is_not_used(tmp_path, build_id):
     assert re.fullmatch(r"program\+0x\w+ -", first(arguments, "sym,src"))
     assert "no source lines" in decode(*arguments, "-S").stderr
     assert "-g" in decode("export", "--to", "lcov", *arguments, status=1).stderr
+
+
+def functions_in_coverage(*arguments):
+    tracefile = decode("export", "--to", "lcov", *arguments).stdout
+    return set(re.findall(r"^FN:\d+,(.*)", tracefile, re.M))
+
+
+def shrink_with_dwz(program, shared, name):
+    """Moves what `program` has in common with a copy of itself to `shared`, known as `name`."""
+    shared.parent.mkdir(parents=True, exist_ok=True)
+    run("dwz", "-m", shared, "-M", name, program, shutil.copy(program, program.parent / "copy"))
+
+
+@pytest.mark.parametrize("name, place", [
+    ("common/all.debug", "common/all.debug"),
+    ("/usr/lib/debug/.dwz/all.debug", "root/usr/lib/debug/.dwz/all.debug")])
+def test_dwarf_that_dwz_shares_is_found_and_goes_into_snapshots(tmp_path, name, place):
+    program = build(tmp_path)
+    arguments = (*entering(program, "twice"), "--symfs", tmp_path / "root")
+    (tmp_path / "root").mkdir()
+    whole = decode("export", "--to", "lcov", *arguments).stdout
+    shrink_with_dwz(program, tmp_path / place, name)
+    assert decode("export", "--to", "lcov", *arguments).stdout == whole
+    decode("export", "--to", "snapshot", *arguments, "-o", tmp_path / "saved")
+    (tmp_path / place).unlink()
+    assert decode("export", "--to", "lcov", tmp_path / "saved").stdout == whole
+
+
+@pytest.mark.parametrize("stand_in", ["FIFO", "another build's"])
+def test_without_its_shared_dwarf_a_function_keeps_its_lines(tmp_path, stand_in):
+    shared = tmp_path / "all.debug"
+    shrink_with_dwz(build(tmp_path, "-O0"), tmp_path / "other.debug", "all.debug")
+    program = build(tmp_path)
+    arguments = entering(program, "twice")
+    line, names = first(arguments, "src"), functions_in_coverage(*arguments)
+    shrink_with_dwz(program, shared, "all.debug")
+    shared.unlink()
+    os.mkfifo(shared) if stand_in == "FIFO" else (tmp_path / "other.debug").rename(shared)
+    found = functions_in_coverage(*arguments)
+    assert first(arguments, "src") == line and len(found) == len(names)
+    assert f"{address_of(program, 'twice'):#x}" in found
+    assert all(name in names or name.startswith("0x") for name in found)
+
+
+@pytest.mark.parametrize("version", [4, 5])
+def test_a_fifo_in_place_of_a_dwo_file_is_not_opened(tmp_path, version):
+    arguments = entering(build(tmp_path, f"-gdwarf-{version}", "-gsplit-dwarf"), "twice")
+    line, (split,) = first(arguments, "src"), tmp_path.glob("*.dwo")
+    assert "twice" in functions_in_coverage(*arguments)
+    split.unlink()
+    os.mkfifo(split)
+    assert first(arguments, "src") == line != "-" and not functions_in_coverage(*arguments)
+
+
+def test_the_nops_that_start_a_kernel_function_have_no_line_of_the_one_before(tmp_path):
+    program = build(tmp_path, "-fpatchable-function-entry=2", "-fno-inline")
+    for function in "twice", "negated", "work":
+        lines = list(lines_in_annotation(entering(program, function), function).values())
+        assert lines[:2] == [None, None] and None not in lines[2:]
+
+
+@pytest.mark.parametrize("name, text, inner", [
+    ("a.c", "int main(int c, char **v) { int inner(int a) { return a + 1; } return inner(c); }",
+     "inner"),
+    ("a.cc", "int main(int c, char **) { struct L { static int f(int a) { return a + 1; } };"
+     "return L::f(c); }", "f")])
+def test_coverage_has_functions_that_are_defined_in_others(tmp_path, name, text, inner):
+    (tmp_path / name).write_text(text)
+    program = build(tmp_path, "-O0", source=tmp_path / name)
+    assert functions_in_coverage(*entering(program, "main")) == {"main", inner}
+
+
+def test_coverage_of_a_large_binary_is_summed_over_its_parts(tmp_path):
+    units = range(6)
+    (tmp_path / "step.h").write_text(
+        "static __attribute__((noipa)) int step(int a) { return a + 1; }\n"
+        "enum bulk { " + ",".join(f"E{i}" for i in range(100_000)) + " };\n")
+    for i in units:
+        (tmp_path / f"{i}.c").write_text(
+            f'#include "step.h"\nint unit{i}(enum bulk a) {{ return step(a); }}\n')
+    (tmp_path / "main.c").write_text("int main(void) { return 0; }\n")
+    program = build(tmp_path, *(tmp_path / f"{i}.c" for i in units), source=tmp_path / "main.c")
+    steps = re.findall(r"^(\w+) t step$", run(A64 + "nm", program).stdout, re.M)
+    TextTrace("[trace]\n" + "".join(f"start 0x{at} el0\nexception irq {int(at, 16) + 4} el0\n"
+                                    for at in steps[1:]), tmp_path)
+    one, several = (decode("export", "--to", "lcov", tmp_path, "--elf", program, "-j", jobs).stdout
+                    for jobs in (1, 3))
+    assert one == several and "FNDA:5,step\nFNF:1\nFNH:1\nDA:1,5\n" in one
+    assert all(f"FNDA:0,unit{i}\n" in one for i in units)
 
 
 def test_source_is_found_in_a_moved_tree_however_it_was_saved(tmp_path):
