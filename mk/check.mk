@@ -20,8 +20,8 @@ THREADED_TESTS := $(addprefix build/threads/tests/test_,follower chunks)
 check-threads:
 	@$(MAKE) -s $(JOBS) BUILD=build/threads CFLAGS='-O1 -g -fsanitize=thread' all $(THREADED_TESTS)
 	for test in $(THREADED_TESTS); do setarch -R $$test || exit; done
-	CST_BUILD=build/threads setarch -R /usr/bin/python3 -m pytest tests/end-to-end/test_stacks.py \
-	    -k any_number_of_threads
+	CST_BUILD=build/threads setarch -R /usr/bin/python3 -m pytest \
+	    tests/end-to-end/test_stacks.py tests/end-to-end/test_source.py -k any_number_of_threads
 
 # Some tests run make themselves, as a user would.
 test: all unit-tests

@@ -14,6 +14,7 @@ from support.programs import BUILD, decode, run
 
 DECODE = BUILD / "bin/cs-decode"
 OPENCSD = BUILD / "bench/opencsd_count"
+LIBDW = BUILD / "bench/libdw_walk"
 LISTER = ["trc_pkt_lister", "-logstdout", "-logfilename", os.devnull, "-ss_dir"]
 SCREEN = 50  # lines
 
@@ -124,6 +125,17 @@ def views():
         row(f"`{words}`", *cells)
 
 
+def coverage():
+    row = table("`lcov` on a whole kernel", "what", "time", "peak MiB")
+    for _, arguments in each({"lcov on a kernel": inputs.with_vmlinux}):
+        lcov = [DECODE, "export", "--to", "lcov", *arguments]
+        for name, command in {"`info -j 1`": [DECODE, "info", *arguments, "-j", 1],
+                              "libdw alone, on one thread": [LIBDW, arguments[-1]],
+                              "`lcov -j 1`": [*lcov, "-j", 1],
+                              "`lcov -j 2`": [*lcov, "-j", 2]}.items():
+            row(name, show(seconds(*command)), f"{peak_memory(command):.0f}")
+
+
 def formats():
     row = table("Formats, on cc1 at 64 MiB", "command", "time", "peer", "its time")
     for _, (snapshot,) in each({"formats": lambda: cc1(64)}):
@@ -165,8 +177,8 @@ def capture():
 
 
 def main(names):
-    parts = {part.__name__: part for part in (info, protocols, packets, perf, views, formats,
-                                              latency, scaling, capture)}
+    parts = {part.__name__: part for part in (info, protocols, packets, perf, views, coverage,
+                                              formats, latency, scaling, capture)}
     if set(names) - set(parts):
         sys.exit(f"the parts are: {' '.join(parts)}")
     inputs.clear()

@@ -96,6 +96,15 @@ def test_a_loop_at_a_functions_start_is_not_counted_as_calls(tmp_path):
     assert "FNDA:1,spin\n" in decode("export", "--to", "lcov", tmp_path, "--elf", program).stdout
 
 
+def test_a_kernel_module_has_lines_and_coverage(tmp_path):
+    module, base = build(tmp_path, "-r", "-nostdlib", "-ffunction-sections"), 0xffff800000100000
+    TextTrace(f"[trace]\nstart {base} el1\nexception irq {base + 4} el1\n", tmp_path)
+    arguments = tmp_path, "--elf", f"{module}@{base:#x}"
+    line = run(A64 + "addr2line", "-e", module, "-j", ".text.twice", "0").stdout.split("/")[-1]
+    assert first(arguments, "sym,src") == f"twice+0x0 {line.strip()}"
+    assert "FNDA:1,twice\nFNDA:0,negated\n" in decode("export", "--to", "lcov", *arguments).stdout
+
+
 def test_cplusplus_names_are_demangled(tmp_path):
     source = tmp_path / "shape.cc"
     source.write_text("namespace geo { int area(int a, long b) { return a * b; } }\nint main() {}")
@@ -210,7 +219,7 @@ def test_coverage_has_functions_that_are_defined_in_others(tmp_path, name, text,
     assert functions_in_coverage(*entering(program, "main")) == {"main", inner}
 
 
-def test_coverage_of_a_large_binary_is_summed_over_its_parts(tmp_path):
+def test_a_large_binary_has_the_same_coverage_on_any_number_of_threads(tmp_path):
     units = range(6)
     (tmp_path / "step.h").write_text(
         "static __attribute__((noipa)) int step(int a) { return a + 1; }\n"

@@ -2,9 +2,27 @@
 #include <elf.h>
 #include <unistd.h>
 
+#include "decode/flow/binary_coverage.h"
+#include "decode/program/lines.h"
 #include "decode/program/module_code.h"
 #include "decode/program/symbols.h"
 #include "tests/fuzz/fuzzing.h"
+
+static void read_dwarf(struct cst_symbols *symbols, const struct cst_mapping *mapping,
+                       uint64_t entry)
+{
+    struct cst_spot spot = { .link_address = entry, .count = 1, .isa = CST_A64 };
+    struct cst_dwarf *dwarf = cst_dwarf_open(symbols);
+    struct cst_coverage coverage = { 0 };
+
+    for (uint64_t into = 0; into < CST_MIN(mapping->end - mapping->start, 4096U); into += 4)
+        cst_scope_at(dwarf, mapping, mapping->start + into);
+    cst_dwarf_close(dwarf);
+    cst_cover_binary(&coverage, symbols, cst_binary_of(symbols, mapping->image),
+                     (struct cst_spots){ &spot, 1 }, 1);
+    cst_coverage_settle(&coverage);
+    cst_coverage_free(&coverage);
+}
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
@@ -29,6 +47,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
     CST_EACH (mapping, rec->supplied->mappings)
         cst_function_at(symbols, mapping, mapping->start, NULL);
+    if (rec->supplied->mappings.count && cst_binary_of(symbols, image))
+        read_dwarf(symbols, rec->supplied->mappings.at, elf->entry);
     cst_symbols_close(symbols);
     if (strcmp(image->path, path) != 0)
         close((int)strtol(basename(image->path), NULL, 10)); /* the module's linked copy */
