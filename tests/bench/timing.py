@@ -6,6 +6,8 @@ import time
 
 BUDGET = 1  # seconds; a command is repeated until they are spent
 MOST_RUNS = 40
+FEWEST_RUNS = 3  # since one run can be far off
+PATIENCE = 4  # seconds; past them a slow peer is not run again
 
 
 def start(command, **options):
@@ -34,7 +36,8 @@ def once(command, lines):
 def seconds(*command, lines=0):
     """The best wall time to the end, with output to /dev/null, or to the first `lines` lines."""
     times = [once(command, lines)]
-    while sum(times) < BUDGET and len(times) < MOST_RUNS:
+    while sum(times) < (PATIENCE if len(times) < FEWEST_RUNS else BUDGET) and \
+            len(times) < MOST_RUNS:
         times.append(once(command, lines))
     return min(times)
 
