@@ -39,15 +39,27 @@ static void read_link(struct search *search)
     memcpy(&search->checksum, search->link + data->d_size - 4, 4);
 }
 
-static bool belongs(const struct search *search, const struct cst_elf *candidate)
+static bool has_section(const struct cst_elf *elf, const char *name)
 {
     GElf_Shdr header;
 
+    return cst_elf_section(elf->handle, name, &header) != NULL;
+}
+
+static bool is_of_use(const struct search *search, const struct cst_elf *candidate)
+{
+    if (has_section(candidate, ".debug_info") || has_section(candidate, ".zdebug_info"))
+        return true;
+    if (!search->original)
+        return has_section(candidate, ".debug_str");
+
     /* A symbol table alone is of no use if the original has one: it may be the original. */
-    if (search->original && !cst_elf_section(candidate->handle, ".debug_info", &header) &&
-        !cst_elf_section(candidate->handle, ".zdebug_info", &header) &&
-        (!cst_elf_section(candidate->handle, ".symtab", &header) ||
-         cst_elf_section(search->original->handle, ".symtab", &header)))
+    return has_section(candidate, ".symtab") && !has_section(search->original, ".symtab");
+}
+
+static bool belongs(const struct search *search, const struct cst_elf *candidate)
+{
+    if (!is_of_use(search, candidate))
         return false;
     if (search->build_id)
         return candidate->build_id && !strcmp(candidate->build_id, search->build_id);
