@@ -127,30 +127,14 @@ static void sum_equal_pairs(struct pairs *pairs)
     pairs->list.count = kept;
 }
 
-static int add_input(struct profiles *profiles, struct cst_job *job, size_t i,
-                     struct cst_error *err)
+static void add_binary(void *profiles, struct cst_symbols *symbols, const struct cst_binary *binary,
+                       struct cst_spots spots)
 {
-    struct cst_input *input;
-    struct cst_heat *heat = cst_job_count(job, i, true, &input, err);
+    struct profile *profile = profile_of(profiles, binary);
 
-    if (!heat)
-        return -1;
-    CST_EACH (image, input->recording->images) {
-        struct cst_spots spots = cst_heat_spots(heat, *image);
-        const struct cst_binary *binary = spots.count && cst_image_is_chosen(job, *image)
-                                              ? cst_binary_of(input->symbols, *image)
-                                              : NULL;
-
-        if (binary) {
-            struct profile *profile = profile_of(profiles, binary);
-
-            add_spots(profile, input->symbols, spots);
-            sum_equal_pairs(&profile->ranges);
-            sum_equal_pairs(&profile->branches);
-        }
-    }
-    cst_heat_close(heat);
-    return 0;
+    add_spots(profile, symbols, spots);
+    sum_equal_pairs(&profile->ranges);
+    sum_equal_pairs(&profile->branches);
 }
 
 static void put_pairs(struct cst_output *out, const struct pairs *pairs, const char *joint,
@@ -206,7 +190,7 @@ static int export_profile(struct cst_job *job, bool for_llvm, struct cst_error *
     int result = 0;
 
     for (size_t i = 0; !result && i < job->request->inputs.count; i++)
-        result = add_input(&profiles, job, i, err);
+        result = cst_count_binaries(job, i, true, add_binary, &profiles, err);
     if (!result && profiles.list.count)
         put_best(job->out, &profiles, for_llvm);
     else if (!result && cst_job_is_fruitful(job))

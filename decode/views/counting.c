@@ -4,7 +4,6 @@ struct cst_heat *cst_input_count(struct cst_input *input, bool with_targets, str
 {
     struct cst_heat *heat = cst_heat_open(input->program, input->symbols, with_targets);
 
-    cst_flow_show_progress(input->flow);
     if (cst_flow_drain(input->flow, heat, NULL, err) == 0)
         return heat;
     cst_heat_close(heat);
@@ -15,10 +14,14 @@ struct cst_heat *cst_job_count(struct cst_job *job, size_t i, bool with_targets,
                                struct cst_input **input, struct cst_error *err)
 {
     *input = cst_job_decode(job, i, err);
-    return *input ? cst_input_count(*input, with_targets, err) : NULL;
+    if (!*input)
+        return NULL;
+    cst_flow_show_progress((*input)->flow);
+    return cst_input_count(*input, with_targets, err);
 }
 
-bool cst_image_is_chosen(const struct cst_job *job, const struct cst_image *image)
+/* True without --image, and for the image that it names; only the file names are compared. */
+static bool is_chosen(const struct cst_job *job, const struct cst_image *image)
 {
     const char *wanted = job->request->image;
     const char *paths[] = { image->name, image->path, image->elf_path };
@@ -27,4 +30,24 @@ bool cst_image_is_chosen(const struct cst_job *job, const struct cst_image *imag
         if (paths[i] && !strcmp(basename(paths[i]), basename(wanted)))
             return true;
     return !wanted;
+}
+
+int cst_count_binaries(struct cst_job *job, size_t i, bool with_targets, cst_binary_visitor *visit,
+                       void *user, struct cst_error *err)
+{
+    struct cst_input *input;
+    struct cst_heat *heat = cst_job_count(job, i, with_targets, &input, err);
+
+    if (!heat)
+        return -1;
+    CST_EACH (image, input->recording->images) {
+        struct cst_spots spots = cst_heat_spots(heat, *image);
+        const struct cst_binary *binary =
+            spots.count && is_chosen(job, *image) ? cst_binary_of(input->symbols, *image) : NULL;
+
+        if (binary)
+            visit(user, input->symbols, binary, spots);
+    }
+    cst_heat_close(heat);
+    return 0;
 }

@@ -8,11 +8,15 @@
 /* Decodes an input to its end. Returns NULL on failure; the caller closes the result. */
 struct cst_heat *cst_input_count(struct cst_input *input, bool with_targets, struct cst_error *err);
 
-/* The same for input i, which it opens. */
+/* The same for input i, which it opens, with a progress bar. */
 struct cst_heat *cst_job_count(struct cst_job *job, size_t i, bool with_targets,
                                struct cst_input **input, struct cst_error *err);
 
-/* True without --image, and for the image that it names; only the file names are compared. */
-bool cst_image_is_chosen(const struct cst_job *job, const struct cst_image *image);
+typedef void cst_binary_visitor(void *user, struct cst_symbols *symbols,
+                                const struct cst_binary *binary, struct cst_spots spots);
+
+/* Counts input i, and visits each ELF file that ran in it, or only the one that --image names. */
+int cst_count_binaries(struct cst_job *job, size_t i, bool with_targets, cst_binary_visitor *visit,
+                       void *user, struct cst_error *err);
 
 #endif

@@ -3,26 +3,17 @@
 #include "decode/views/counting.h"
 #include "decode/views/views.h"
 
-static int add_input(struct cst_coverage *coverage, struct cst_job *job, size_t i,
-                     struct cst_error *err)
+struct gathering {
+    struct cst_coverage *coverage;
+    unsigned threads;
+};
+
+static void add_binary(void *user, struct cst_symbols *symbols, const struct cst_binary *binary,
+                       struct cst_spots spots)
 {
-    struct cst_input *input;
-    struct cst_heat *heat = cst_job_count(job, i, false, &input, err);
+    const struct gathering *gathering = user;
 
-    if (!heat)
-        return -1;
-    CST_EACH (image, input->recording->images) {
-        struct cst_spots spots = cst_heat_spots(heat, *image);
-        const struct cst_binary *binary = spots.count && cst_image_is_chosen(job, *image)
-                                              ? cst_binary_of(input->symbols, *image)
-                                              : NULL;
-
-        if (binary)
-            cst_cover_binary(coverage, input->symbols, binary, spots, job->request->engine.threads);
-    }
-    cst_coverage_settle(coverage);
-    cst_heat_close(heat);
-    return 0;
+    cst_cover_binary(gathering->coverage, symbols, binary, spots, gathering->threads);
 }
 
 static inline void put_number(struct cst_output *out, const char *before, uint64_t number)
@@ -113,10 +104,13 @@ static void put_file(struct cst_output *out, const struct cst_covered_file *file
 int cst_export_lcov(struct cst_job *job, struct cst_error *err)
 {
     struct cst_coverage coverage = { 0 };
+    struct gathering gathering = { &coverage, job->request->engine.threads };
     int result = 0;
 
-    for (size_t i = 0; !result && i < job->request->inputs.count; i++)
-        result = add_input(&coverage, job, i, err);
+    for (size_t i = 0; !result && i < job->request->inputs.count; i++) {
+        result = cst_count_binaries(job, i, false, add_binary, &gathering, err);
+        cst_coverage_settle(&coverage);
+    }
     for (size_t i = 0; !result && i < coverage.files.count; i++)
         put_file(job->out, coverage.files.at[i]);
     if (!result && !coverage.files.count && cst_job_is_fruitful(job))
