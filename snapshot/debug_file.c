@@ -39,7 +39,7 @@ static void read_link(struct search *search)
     memcpy(&search->checksum, search->link + data->d_size - 4, 4);
 }
 
-static bool has_section(const struct cst_elf *elf, const char *name)
+bool cst_elf_has_section(const struct cst_elf *elf, const char *name)
 {
     GElf_Shdr header;
 
@@ -48,13 +48,15 @@ static bool has_section(const struct cst_elf *elf, const char *name)
 
 static bool is_of_use(const struct search *search, const struct cst_elf *candidate)
 {
-    if (has_section(candidate, ".debug_info") || has_section(candidate, ".zdebug_info"))
+    if (cst_elf_has_section(candidate, ".debug_info") ||
+        cst_elf_has_section(candidate, ".zdebug_info"))
         return true;
     if (!search->original)
-        return has_section(candidate, ".debug_str");
+        return cst_elf_has_section(candidate, ".debug_str");
 
     /* A symbol table alone is of no use if the original has one: it may be the original. */
-    return has_section(candidate, ".symtab") && !has_section(search->original, ".symtab");
+    return cst_elf_has_section(candidate, ".symtab") &&
+           !cst_elf_has_section(search->original, ".symtab");
 }
 
 static bool belongs(const struct search *search, const struct cst_elf *candidate)

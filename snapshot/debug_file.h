@@ -9,6 +9,8 @@
 /* The section of that name, or NULL. */
 Elf_Scn *cst_elf_section(Elf *elf, const char *name, GElf_Shdr *header);
 
+bool cst_elf_has_section(const struct cst_elf *elf, const char *name);
+
 /*
  * Returns the path of the debug file for `elf`, opened from `path`, or NULL; the caller frees it.
  * `target_path` is where that file lay on the target. The search goes by build ID and by debug

@@ -9,7 +9,6 @@ enum {
     SMALLEST_WINDOW = 8 * 1024,
     WINDOW_BUDGET = 1024 * 1024, /* one window of each buffer, in all */
     LARGEST_CHUNK = 32 * 1024,
-
     WORTH_A_THREAD = 96 * 1024, /* bytes of trace */
 
     /* A source is followed only with this many later windows in, which hold its neighbours in time.

@@ -19,9 +19,8 @@ struct cst_line_group {
 /* A function, or a conditional branch. */
 struct cst_covered_point {
     unsigned line;
-    const char
-        *name;      /* of a function, printable; for a branch, what tells its binary from others */
-    uint64_t place; /* of a branch in its binary */
+    const char *name; /* a function's, printable; or the identity of a branch's binary */
+    uint64_t place;   /* of a branch in its binary */
     uint64_t count, taken;
 };
 

@@ -15,7 +15,6 @@ struct cst_line_sign {
 
 /* Empty when zeroed. */
 struct cst_line_counts {
-
     CST_LIST(struct cst_line_sign) signs;
 };
 

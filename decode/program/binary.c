@@ -16,7 +16,6 @@ struct cst_binary *cst_binary_open(const struct cst_image *image, const struct c
 {
     struct cst_elf *own = open_if_elf(image->path), *given = open_if_elf(image->elf_path);
     const char *path = given ? image->elf_path : image->path;
-    GElf_Shdr section;
 
     if (!own && !given)
         return NULL;
@@ -24,6 +23,7 @@ struct cst_binary *cst_binary_open(const struct cst_image *image, const struct c
     struct cst_binary *binary = cst_alloc(1, sizeof *binary);
 
     /* One bias cannot serve all the processes that map a file, but its offsets can. */
+    binary->rec = rec;
     binary->image = image;
     binary->by_bias = given && !are_twins(own, given);
     binary->elf = binary->by_bias ? given : own;
@@ -31,14 +31,12 @@ struct cst_binary *cst_binary_open(const struct cst_image *image, const struct c
         cst_elf_close(own);
     else
         binary->debug = given;
-    if (!binary->debug && !cst_elf_section(binary->elf->handle, ".debug_info", &section)) {
+    if (!binary->debug && !cst_elf_has_section(binary->elf, ".debug_info")) {
         binary->dwarf_path = cst_find_debug_file(binary->elf, path, image->name, rec);
         binary->debug = open_if_elf(binary->dwarf_path);
     }
     if (!binary->dwarf_path)
         binary->dwarf_path = cst_copy(path);
-    binary->shared =
-        cst_find_shared_debug_file(cst_dwarf_holder(binary)->handle, binary->dwarf_path, rec);
     return binary;
 }
 
@@ -49,8 +47,6 @@ void cst_binary_close(struct cst_binary *binary)
     cst_elf_close(binary->elf);
     cst_elf_close(binary->debug);
     free(binary->dwarf_path);
-    free(binary->shared.path);
-    free(binary->shared.build_id);
     free(binary);
 }
 

@@ -5,12 +5,12 @@
 #include "snapshot/debug_file.h"
 
 struct cst_binary {
+    const struct cst_recording *rec;
     const struct cst_image *image;
     struct cst_elf *elf;
     struct cst_elf *debug; /* NULL if `elf` has its own DWARF, or none was found */
     bool by_bias;          /* `elf` describes raw memory, and is not the file that was mapped */
     char *dwarf_path;      /* of whichever of the two would hold the DWARF */
-    struct cst_shared_debug_file shared;
 };
 
 /* NULL if the image has no ELF file. The roots of `rec` are searched for its debug file. */

@@ -64,8 +64,13 @@ void cst_dwarf_file_open(struct cst_dwarf_file *file, const struct cst_binary *b
     file->elf = binary->elf->type == ET_REL ? relocate(file, binary->dwarf_path)
                                             : elf_begin(file->fd, ELF_C_READ_MMAP, NULL);
     find_code(file, binary);
-    if (binary->shared.path)
-        file->shared = cst_elf_open(binary->shared.path, &ignored);
+
+    struct cst_shared_debug_file shared =
+        cst_find_shared_debug_file(cst_dwarf_holder(binary)->handle, file->path, binary->rec);
+
+    file->shared = shared.path ? cst_elf_open(shared.path, &ignored) : NULL;
+    free(shared.path);
+    free(shared.build_id);
 }
 
 void cst_dwarf_file_seal(struct cst_dwarf_file *file)

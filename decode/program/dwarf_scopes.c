@@ -48,7 +48,6 @@ static struct cst_scope scope_of(struct cst_unit *unit, Dwarf_Die *die,
 
     for (size_t i = 0; i < CST_LENGTH(names) && !scope.symbol; i++)
         scope.symbol = cst_dwarf_text(die, names[i]);
-
     if (outer)
         scope.called = line_of(unit, die, DW_AT_call_file, DW_AT_call_line);
     return scope;

@@ -16,8 +16,7 @@ struct cst_interval {
 /* Empty when zeroed. A search writes to it, so each thread searches its own shallow copy. */
 struct cst_intervals {
     CST_LIST(struct cst_interval) list;
-    const struct cst_interval
-        *found; /* the last answer, which holds for `size` bytes from `from` */
+    const struct cst_interval *found; /* the last answer: good for `size` bytes from `from` */
     uint64_t from, size;
 };
 

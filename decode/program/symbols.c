@@ -54,7 +54,6 @@ void cst_symbols_close(struct cst_symbols *symbols)
         free((char *)(*function)->shown.symbol);
         free(*function);
     }
-
     cst_symbol_table_free(&symbols->listed);
     free(symbols->functions.at);
     free(symbols->images);

@@ -38,8 +38,7 @@ struct profiles {
 static unsigned merit_of(const struct cst_binary *binary)
 {
     const struct cst_elf *elf = binary->elf;
-    GElf_Shdr header;
-    bool has_dwarf = cst_elf_section(cst_dwarf_holder(binary)->handle, ".debug_line", &header);
+    bool has_dwarf = cst_elf_has_section(cst_dwarf_holder(binary), ".debug_line");
     bool is_program =
         !elf->soname && !binary->by_bias && !(elf->base >> 63) &&
         (elf->type == ET_EXEC || (elf->type == ET_DYN && (elf->loader || elf->entry)));

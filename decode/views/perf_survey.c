@@ -65,7 +65,6 @@ static void note_thread(struct cst_survey *survey, int32_t id, const struct cst_
 static void note_batch(struct cst_survey *survey, const struct cst_batch *batch)
 {
     int32_t id = id_of(survey, batch);
-
     bool ran = false;
 
     for (const struct cst_event *event = batch->events; event < batch->events + batch->count;

@@ -1,9 +1,8 @@
 /* Device files: what a device is, and a trace source's registers. */
 #include <strings.h>
 
-#include "snapshot/directory/reader.h"
-
 #include "snapshot/config_bits.h"
+#include "snapshot/directory/reader.h"
 
 static int identify(struct cst_device *device, struct cst_error *err)
 {

@@ -209,21 +209,15 @@ static int store_debug_file(struct cst_writer *writer, const char *path, const c
     return result;
 }
 
-static int store_shared_debug_file(struct cst_writer *writer, const char *path)
+static int store_shared_debug_file(struct cst_writer *writer, const struct cst_elf *elf,
+                                   const char *path)
 {
-    struct cst_error why;
-    struct cst_elf *elf = cst_elf_open(path, &why);
-
-    if (!elf)
-        return 0;
-
     struct cst_shared_debug_file shared =
         cst_find_shared_debug_file(elf->handle, path, writer->rec);
     int result = store_debug_file(writer, shared.path, shared.build_id);
 
     free(shared.path);
     free(shared.build_id);
-    cst_elf_close(elf);
     return result;
 }
 
@@ -233,17 +227,20 @@ static int store_debug_files(struct cst_writer *writer, const char *own_path,
     struct cst_error why;
     struct cst_elf *elf = cst_elf_open(own_path, &why);
     char *path = NULL;
-    GElf_Shdr header;
 
     if (!elf)
         return 0;
-    if (!cst_elf_section(elf->handle, ".debug_info", &header))
+    if (!cst_elf_has_section(elf, ".debug_info"))
         path = cst_find_debug_file(elf, own_path, target_path, writer->rec);
 
     int result = store_debug_file(writer, path, elf->build_id);
 
-    if (result == 0)
-        result = store_shared_debug_file(writer, path ? path : own_path);
+    if (path) {
+        cst_elf_close(elf);
+        elf = cst_elf_open(path, &why);
+    }
+    if (result == 0 && elf)
+        result = store_shared_debug_file(writer, elf, path ? path : own_path);
     free(path);
     cst_elf_close(elf);
     return result;
