@@ -140,7 +140,7 @@ static void add_row(struct part *part, struct cst_unit *unit, struct visit *visi
     }
     /* Most of a large program never ran, and there is nothing to weigh. */
     if (visit->ran)
-        cst_line_counts_add(&part->lines, &counted, cst_row_scope(unit, row, row->start), count);
+        cst_line_counts_add(&part->lines, &counted, cst_unit_scope_at(unit, row->start), count);
     else if (counted.statement)
         add_line(part, counted.line, 0);
     if (row->start < row->end)

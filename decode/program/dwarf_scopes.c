@@ -128,28 +128,28 @@ static void list_nested_functions(struct cst_unit *unit)
     cst_intervals_settle(&functions->code);
 }
 
-/* Each function starts a row, so only a row that starts in none calls for the longer search. */
-static struct function *function_at(struct cst_unit *unit, const struct cst_line_row *row,
-                                    uint64_t address)
+/* Only an address in no function that is known calls for the longer search. */
+static struct function *function_at(struct cst_unit *unit, uint64_t address)
 {
     struct cst_intervals *code = &functions_of(unit)->code;
 
-    if (!cst_owner_at(code, row->start))
+    if (!cst_owner_at(code, address))
         list_nested_functions(unit);
     return cst_owner_at(code, address);
 }
 
 const struct cst_scope *cst_row_function(struct cst_unit *unit, const struct cst_line_row *row)
 {
-    struct function *function = function_at(unit, row, row->start);
+    struct function *function = function_at(unit, row->start);
 
     return function ? &function->scope : NULL;
 }
 
+/* Each function starts a row, so none that is nested can begin inside this one. */
 bool cst_is_between_functions(struct cst_unit *unit, const struct cst_line_row *row,
                               uint64_t address)
 {
-    return function_at(unit, row, row->start) && !function_at(unit, row, address);
+    return function_at(unit, row->start) && !cst_owner_at(&unit->functions->code, address);
 }
 
 /* ---- Inlined calls ---- */
@@ -186,10 +186,9 @@ static void read_inlined(struct cst_unit *unit, struct function *function)
     cst_intervals_settle(&function->inlined);
 }
 
-const struct cst_scope *cst_row_scope(struct cst_unit *unit, const struct cst_line_row *row,
-                                      uint64_t address)
+const struct cst_scope *cst_unit_scope_at(struct cst_unit *unit, uint64_t address)
 {
-    struct function *function = function_at(unit, row, address);
+    struct function *function = function_at(unit, address);
 
     if (!function)
         return NULL;
@@ -220,7 +219,7 @@ static unsigned later_start(unsigned start, const struct cst_scope *scope, struc
 bool cst_row_fits_its_code(struct cst_unit *unit, const struct cst_line_row *row)
 {
     struct cst_line nearest = { row->line.file, 0 };
-    const struct cst_scope *scope = cst_row_scope(unit, row, row->start);
+    const struct cst_scope *scope = cst_unit_scope_at(unit, row->start);
 
     CST_EACH (function, unit->functions->list)
         nearest.number = later_start(nearest.number, &(*function)->scope, row->line);

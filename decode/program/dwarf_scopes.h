@@ -7,9 +7,8 @@
 /* The real function at the start of a row, or NULL. It reads no inlined call. */
 const struct cst_scope *cst_row_function(struct cst_unit *unit, const struct cst_line_row *row);
 
-/* The innermost function at one of the row's addresses, or NULL. */
-const struct cst_scope *cst_row_scope(struct cst_unit *unit, const struct cst_line_row *row,
-                                      uint64_t address);
+/* The innermost function at a link address, or NULL. */
+const struct cst_scope *cst_unit_scope_at(struct cst_unit *unit, uint64_t address);
 
 /*
  * A row lasts until the next, so a function's last one also covers what follows it: in a kernel,

@@ -56,9 +56,9 @@ static struct image *open_image(struct cst_dwarf *dwarf, const struct cst_binary
     return image;
 }
 
-/* NULL if none holds the address. Also turns that into a link address. */
-static const struct cst_line_row *row_at(struct cst_dwarf *dwarf, const struct cst_mapping *mapping,
-                                         uint64_t *address, struct cst_unit **unit)
+/* NULL if none describes the address. Also turns that into a link address. */
+static struct cst_unit *unit_at(struct cst_dwarf *dwarf, const struct cst_mapping *mapping,
+                                uint64_t *address)
 {
     const struct cst_binary *binary =
         mapping ? cst_binary_of(dwarf->symbols, mapping->image) : NULL;
@@ -71,15 +71,14 @@ static const struct cst_line_row *row_at(struct cst_dwarf *dwarf, const struct c
     if (!*image)
         *image = open_image(dwarf, binary);
     *address = cst_binary_address(binary, mapping, *address);
-    *unit = cst_unit_at(&(*image)->index, *address);
-    return *unit ? cst_unit_row_at(*unit, *address) : NULL;
+    return cst_unit_at(&(*image)->index, *address);
 }
 
 struct cst_line cst_line_at(struct cst_dwarf *dwarf, const struct cst_mapping *mapping,
                             uint64_t address)
 {
-    struct cst_unit *unit;
-    const struct cst_line_row *row = row_at(dwarf, mapping, &address, &unit);
+    struct cst_unit *unit = unit_at(dwarf, mapping, &address);
+    const struct cst_line_row *row = unit ? cst_unit_row_at(unit, address) : NULL;
 
     return row ? row->line : (struct cst_line){ 0 };
 }
@@ -87,10 +86,9 @@ struct cst_line cst_line_at(struct cst_dwarf *dwarf, const struct cst_mapping *m
 const struct cst_scope *cst_scope_at(struct cst_dwarf *dwarf, const struct cst_mapping *mapping,
                                      uint64_t address)
 {
-    struct cst_unit *unit;
-    const struct cst_line_row *row = row_at(dwarf, mapping, &address, &unit);
+    struct cst_unit *unit = unit_at(dwarf, mapping, &address);
 
-    return row ? cst_row_scope(unit, row, address) : NULL;
+    return unit ? cst_unit_scope_at(unit, address) : NULL;
 }
 
 char *cst_scope_name(const struct cst_scope *scope)

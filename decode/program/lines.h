@@ -39,7 +39,7 @@ void cst_dwarf_close(struct cst_dwarf *dwarf);
 struct cst_line cst_line_at(struct cst_dwarf *dwarf, const struct cst_mapping *mapping,
                             uint64_t address);
 
-/* The innermost function at an address that has a line, or NULL. */
+/* The innermost function at the address, or NULL. */
 const struct cst_scope *cst_scope_at(struct cst_dwarf *dwarf, const struct cst_mapping *mapping,
                                      uint64_t address);
 

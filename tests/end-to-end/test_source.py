@@ -105,6 +105,19 @@ def test_a_kernel_module_has_lines_and_coverage(tmp_path):
     assert "FNDA:1,twice\nFNDA:0,negated\n" in decode("export", "--to", "lcov", *arguments).stdout
 
 
+def test_a_stack_names_inlined_calls_at_an_instruction_that_has_no_line(tmp_path):
+    """clang gives merged code line 0, which LLVM's assembler keeps and GNU's does not."""
+    (tmp_path / "a.c").write_text("static void put(volatile int *p) { *p = 0; *p = 0; }\n"
+                                  "void outer(int *p) { put(p); }\nint main() {}\n")
+    text = run(A64 + "gcc", "-gdwarf-4", "-O1", "-gno-variable-location-views", "-S", "-o", "-",
+               tmp_path / "a.c").stdout
+    run("llvm-mc-19", "-triple=aarch64", "-filetype=obj", "-o", tmp_path / "a.o",
+        input=text.replace(".loc 1 1 ", ".loc 1 0 "))
+    arguments = entering(build(tmp_path, source=tmp_path / "a.o"), "outer")
+    assert first(arguments, "src") == "-"
+    assert "(put, inlined at a.c:2)" in decode(*arguments, "--last", 1).stdout
+
+
 def test_cplusplus_names_are_demangled(tmp_path):
     source = tmp_path / "shape.cc"
     source.write_text("namespace geo { int area(int a, long b) { return a * b; } }\nint main() {}")
