@@ -67,6 +67,13 @@ static int drain_paused(struct cst_session *session, enum cst_sequel sequel, str
     return cst_rig_drain(&session->rig, sequel, err);
 }
 
+static void end_if_triggered(struct cst_session *session)
+{
+    CST_EACH (sink, session->rig.sinks)
+        if (sink->triggered && cst_request_count(session->request, CST_FILTER_STOP_ON))
+            session->ending = "--stop-on";
+}
+
 static int look_at_sinks(struct cst_session *session, struct cst_error *err)
 {
     const struct cst_request *request = session->request;
@@ -79,12 +86,11 @@ static int look_at_sinks(struct cst_session *session, struct cst_error *err)
 
         total += state.fill;
         rest_fits &= sink->fill_known && rest <= sink->size / 2;
-        if (state.triggered && cst_request_count(request, CST_FILTER_STOP_ON))
-            session->ending = "--stop-on";
         /* Early, since the workload runs on until it is paused. */
         due |= sink->fill_known ? state.fill >= sink->size / 4
                                 : cst_now() - rig->since >= fill_time(rig) / 2;
     }
+    end_if_triggered(session);
     if (request->max_size && total >= request->max_size)
         session->ending = "--max-size";
     if (!due || session->ending || !cst_request_streams(request) ||
@@ -241,11 +247,17 @@ int cst_session_watch(struct cst_session *session, struct cst_error *err)
         cst_tracees_resume(&session->workload.tracees);
         result = attend(&watch, sleep_until_needed(&watch), err);
     }
-    if (!session->ending)
+
+    bool ran_out = !session->ending;
+
+    if (ran_out)
         session->ending = session->workload.crash ? "a crash" : "the workload's end";
     /* Before anything is printed, since that too would overwrite trace. */
     if (result == 0)
         result = cst_rig_drain(&session->rig, CST_THEN_STOP, err);
+    /* The trigger may have come since the last look. */
+    if (ran_out)
+        end_if_triggered(session);
     erase_progress(&watch);
     return result;
 }

@@ -19,6 +19,7 @@ take exclude $small --exclude early --exclude late -- ./phases
 take start-stop $small --start between --stop marker -- ./phases
 take strobe $small --strobe 1000/10000 -- ./phases 50000
 take stop-on --sink etf0 --stop-on marker -- ./phases 150000
+take stop-on-late --sink etf0 --stop-on marker -- ./phases 1
 take never $small --range no_such_function -- ./phases
 take idle $small --range call_library@./linked -- ./linked
 keep kernel board-record kernel.record cs-capture -o kernel $small --cpu 1 \
@@ -107,6 +108,10 @@ def test_stop_on_keeps_what_led_to_it(machine, method):
     assert "marker ran, and the trace ends there" in capture.said
     assert "wrapped" in capture.said
     assert "ended by: --stop-on" in decode("info", capture.path).stdout
+
+
+def test_stop_on_is_named_as_the_ending_though_the_workload_ends_just_after():
+    assert "ended by: --stop-on" in decode("info", Capture(JUNO, "stop-on-late").path).stdout
 
 
 def test_a_symbol_that_never_turns_up_is_a_failure():
