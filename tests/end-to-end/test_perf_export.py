@@ -90,6 +90,16 @@ def test_a_snapshot_keeps_its_path_through_perf_data_and_back(name, corpus, tmp_
 
 
 @judged
+def test_perf_shows_the_last_ranges_where_its_queue_fills(judge, tmp_path, symfs, spin):
+    """Its queue holds 1,023 ranges, and it asks for no more once it has read the last frame."""
+    data, counts = PerfData().info(etm4(0)).process(100, spin), range(1020, 1036)
+    for count in counts:
+        data.trace(frames(0x10, spin_trace(count)))
+    exported = export(data.save(tmp_path / "in"), tmp_path / "out", "--symfs", symfs)
+    assert len(perf_addresses(judge, *exported)[0]) == len(spin.addresses(sum(counts)))
+
+
+@judged
 def test_processes_on_two_cpus_keep_their_own_code(judge, tmp_path, symfs, spin, other):
     """Their frames alternate, which perf cannot follow as it stands."""
     data = PerfData().info(etm4(0, config=CONTEXT_ID), etm4(1, config=CONTEXT_ID))

@@ -79,6 +79,10 @@ static void end_fragment(struct copying *copying, struct cst_span made, bool tru
 {
     if (copying->filled)
         pad_frame(copying);
+    /* If perf's queue of ranges fills in the last frame, it drops the rest. So that one is empty.
+     */
+    if (!copying->layout->raw && cst_perf_payload_size(copying->writer) > copying->fragment_start)
+        pad_frame(copying);
     copying->frames = 0;
 
     uint64_t end = cst_perf_payload_size(copying->writer), start = copying->fragment_start;
