@@ -1,5 +1,6 @@
 /* diff: where two runs part, and what each function cost in them. */
 #include "decode/analysis/diff/findings.h"
+#include "decode/cli/json.h"
 #include "decode/job/comparing.h"
 #include "decode/job/views.h"
 
@@ -12,16 +13,9 @@ enum {
 
 static const char *const runs[] = { "a", "b" };
 
-static const char *text_of(const json_t *object, const char *key)
-{
-    const char *text = json_string_value(json_object_get(object, key));
-
-    return text ? text : "";
-}
-
 static bool is(const json_t *object, const char *key, const char *value)
 {
-    return !strcmp(text_of(object, key), value);
+    return !strcmp(cst_text_of(object, key), value);
 }
 
 static uint64_t number_of(const json_t *object, const char *key)
@@ -38,16 +32,16 @@ static struct cst_shown count_of(const json_t *object, const char *key)
 static void put_place(struct cst_output *out, const char *before, const json_t *place)
 {
     if (json_object_get(place, "line"))
-        cst_put_format(out, "%s%s:%u (%s)", before, basename(text_of(place, "file")),
-                       (unsigned)number_of(place, "line"), text_of(place, "place"));
+        cst_put_format(out, "%s%s:%u (%s)", before, basename(cst_text_of(place, "file")),
+                       (unsigned)number_of(place, "line"), cst_text_of(place, "place"));
     else if (json_object_get(place, "place"))
-        cst_put_format(out, "%s%s", before, text_of(place, "place"));
+        cst_put_format(out, "%s%s", before, cst_text_of(place, "place"));
 }
 
 /* As --within takes it. */
 static void put_call(struct cst_output *out, const json_t *frame)
 {
-    cst_put_text(out, text_of(frame, "function"));
+    cst_put_text(out, cst_text_of(frame, "function"));
     if (number_of(frame, "number")) {
         cst_put_text(out, "#");
         cst_put_decimal(out, number_of(frame, "number"));
@@ -73,10 +67,10 @@ static void put_way(struct cst_output *out, char label, const json_t *way)
     for (size_t i = 0; i < CST_LENGTH(ways); i++)
         if (is(way, "way", ways[i].key))
             cst_put_text(out, ways[i].words);
-    cst_put_text(out, text_of(to, "function"));
+    cst_put_text(out, cst_text_of(to, "function"));
     put_place(out, is(way, "way", "not-taken") ? ", and goes on to " : " to ", to);
     cst_put_format(out, ", after %s instructions of %s\n", count_of(way, "after").text,
-                   text_of(way, "thread"));
+                   cst_text_of(way, "thread"));
 }
 
 static void put_stack(struct cst_output *out, const json_t *stack)
@@ -96,11 +90,11 @@ static void put_first_parting(struct cst_output *out, const json_t *parting)
     const json_t *a = json_object_get(parting, "a"), *b = json_object_get(parting, "b");
     const json_t *meeting = json_object_get(parting, "meeting");
 
-    cst_put_format(out, "The runs first part in %s", text_of(parting, "function"));
+    cst_put_format(out, "The runs first part in %s", cst_text_of(parting, "function"));
     put_place(out, ", at ", parting);
     cst_put_text(out, "\n");
     if (json_object_get(parting, "source"))
-        cst_put_format(out, "    %s\n", text_of(parting, "source"));
+        cst_put_format(out, "    %s\n", cst_text_of(parting, "source"));
     put_way(out, 'A', a);
     put_way(out, 'B', b);
     put_stack(out, json_object_get(a, "stack"));
@@ -112,7 +106,7 @@ static void put_first_parting(struct cst_output *out, const json_t *parting)
                    is(meeting, "at", "branch") ? "in"
                    : is(meeting, "at", "call") ? "at a call of"
                                                : "as",
-                   text_of(meeting, "function"), is(meeting, "at", "return") ? " returns" : "");
+                   cst_text_of(meeting, "function"), is(meeting, "at", "return") ? " returns" : "");
     put_place(out, ", at ", meeting);
     if (number_of(parting, "times") > 1)
         cst_put_format(out, ". They part there %s times", count_of(parting, "times").text);
@@ -147,7 +141,7 @@ static void put_later_partings(struct cst_output *out, const json_t *later)
 static bool put_limit(struct cst_output *out, const json_t *pair)
 {
     bool in_b = is(pair, "gap_in", "b") || json_is_null(json_object_get(pair, "a"));
-    const char *thread = text_of(json_object_get(pair, runs[in_b]), "thread");
+    const char *thread = cst_text_of(json_object_get(pair, runs[in_b]), "thread");
     char label = in_b ? 'B' : 'A';
 
     if (is(pair, "compared", "unpaired"))
@@ -251,8 +245,9 @@ static void put_inputs(struct cst_output *out, const json_t *inputs)
     for (size_t i = 0; i < json_array_size(inputs); i++) {
         const json_t *input = json_array_get(inputs, i);
 
-        cst_put_format(out, "%c: %s%s%s\n", i ? 'B' : 'A', text_of(input, "path"),
-                       json_object_get(input, "selection") ? " " : "", text_of(input, "selection"));
+        cst_put_format(out, "%c: %s%s%s\n", i ? 'B' : 'A', cst_text_of(input, "path"),
+                       json_object_get(input, "selection") ? " " : "",
+                       cst_text_of(input, "selection"));
     }
     cst_put_text(out, "\n");
 }
@@ -270,10 +265,8 @@ int cst_view_diff(struct cst_job *job, struct cst_error *err)
     json_t *found = cst_job_diff_json(job, diff);
 
     if (job->request->json) {
-        char *text = json_dumps(found, JSON_COMPACT);
-
-        cst_put_format(job->out, "%s\n", text);
-        free(text);
+        cst_put_document(job->out, found, JSON_COMPACT);
+        cst_put_text(job->out, "\n");
     } else {
         put_inputs(job->out, json_object_get(found, "inputs"));
         put_paths(job->out, found);

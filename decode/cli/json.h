@@ -1,10 +1,18 @@
-/* Writes a Jansson document. */
+/* Reads and writes a Jansson document. */
 #ifndef CST_CLI_JSON_H
 #define CST_CLI_JSON_H
 
 #include <jansson.h>
 
 #include "common/output.h"
+
+/* "" if the key is absent. */
+static inline const char *cst_text_of(const json_t *object, const char *key)
+{
+    const char *text = json_string_value(json_object_get(object, key));
+
+    return text ? text : "";
+}
 
 static inline int cst_put_dumped(const char *bytes, size_t size, void *out)
 {
