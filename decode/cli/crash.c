@@ -6,12 +6,6 @@
 #include "decode/job/caveats.h"
 #include "decode/job/views.h"
 
-/* NULL if the key is absent. */
-static const char *text_of(const json_t *object, const char *key)
-{
-    return json_string_value(json_object_get(object, key));
-}
-
 static void put_time(struct cst_output *out, const struct cst_clock *clock, const json_t *object)
 {
     const json_t *time = json_object_get(object, clock->frequency ? "time_ns" : "time_ticks");
@@ -28,30 +22,29 @@ static void put_last_lines(struct cst_output *out, const json_t *lines)
         cst_put_text(out, "\n── its last lines ──\n");
     for (size_t i = 0; i < json_array_size(lines); i++) {
         const json_t *line = json_array_get(lines, i);
-        const char *source = text_of(line, "source");
+        const char *source = cst_text_of(line, "source");
 
-        if (source)
-            cst_put_format(out, "  %-24s  %s\n", text_of(line, "place"), source);
+        if (*source)
+            cst_put_format(out, "  %-24s  %s\n", cst_text_of(line, "place"), source);
         else
-            cst_put_format(out, "  %s\n", text_of(line, "place"));
+            cst_put_format(out, "  %s\n", cst_text_of(line, "place"));
     }
 }
 
 static void put_cpu(struct cst_output *out, const struct cst_clock *clock, const json_t *cpu)
 {
-    const char *state = text_of(cpu, "state"), *thread = text_of(cpu, "thread");
+    const char *state = cst_text_of(cpu, "state"), *thread = cst_text_of(cpu, "thread");
 
-    cst_put_format(out, "  %s: ", text_of(cpu, "name"));
-    if (!text_of(cpu, "place")) {
+    cst_put_format(out, "  %s: ", cst_text_of(cpu, "name"));
+    if (!*cst_text_of(cpu, "place")) {
         cst_put_text(out, !strcmp(state, "unknown") ? "not known, without timestamps\n"
                                                     : "has run nothing that is traced\n");
         return;
     }
-    cst_put_format(out, "%s%sin %s", thread ? thread : "", thread ? " " : "",
-                   text_of(cpu, "place"));
+    cst_put_format(out, "%s%sin %s", thread, *thread ? " " : "", cst_text_of(cpu, "place"));
     put_time(out, clock, cpu);
-    if (text_of(cpu, "until"))
-        cst_put_format(out, "; then %s", text_of(cpu, "until"));
+    if (*cst_text_of(cpu, "until"))
+        cst_put_format(out, "; then %s", cst_text_of(cpu, "until"));
     cst_put_text(out, "\n");
 }
 
@@ -61,16 +54,16 @@ static void put_text(struct cst_output *out, const struct cst_input *input, stru
     const struct cst_clock *clock = &input->recording->clock;
     const json_t *cpus = json_object_get(document, "other_cpus");
 
-    cst_put_format(out, "%s\n", text_of(document, "summary"));
+    cst_put_format(out, "%s\n", cst_text_of(document, "summary"));
     if (!crash->incident) {
         if (!crash->cause && crash->exit_status)
             cst_put_format(out, "the command's exit status: %s\n",
-                           text_of(document, "exit_status"));
+                           cst_text_of(document, "exit_status"));
         return;
     }
 
     cst_put_format(out, "\n── %s of %s", crash->stray ? "last sound call stack" : "call stack",
-                   text_of(document, "thread"));
+                   cst_text_of(document, "thread"));
     if (crash->incident->stack->track->tid >= 0 && crash->incident->source->cpu >= 0)
         cst_put_format(out, ", on cpu %d", crash->incident->source->cpu);
     put_time(out, clock, document);
