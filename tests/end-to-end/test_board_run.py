@@ -57,15 +57,6 @@ def test_a_board_that_runs_too_long_is_stopped_and_the_folder_is_unharmed(tmp_pa
     assert (tmp_path / "file").read_text() == "kept"
 
 
-def test_another_qemu_is_refused_by_name(tmp_path):
-    board.require_board()
-    qemu = tmp_path / "qemu-system-aarch64"
-    qemu.write_text("#!/bin/sh\necho QEMU emulator version 9.1.0\n")
-    qemu.chmod(0o755)
-    done = run(RUN, "--", "true", status=125, env={"PATH": f"{tmp_path}:{os.environ['PATH']}"})
-    assert "QEMU 7.2" in done.stderr and "9.1.0" in done.stderr
-
-
 def test_missing_programs_are_named_by_package(tmp_path):
     done = run(RUN, "--", "true", status=125, env={"PATH": str(tmp_path)})
     assert "qemu-system-arm" in done.stderr and "device-tree-compiler" in done.stderr

@@ -25,10 +25,14 @@ def test_the_demo_captures_on_the_board(tmp_path):
 
 
 def test_without_a_board_the_demo_says_why_and_decodes_the_example(tmp_path):
-    qemu = tmp_path / "qemu-system-aarch64"
-    qemu.write_text("#!/bin/sh\necho QEMU emulator version 9.1.0\n")
-    qemu.chmod(0o755)
-    said = demo(tmp_path, env={"PATH": f"{tmp_path}:{os.environ['PATH']}"}).stderr
+    """The installed QEMU is not the board's, and apt has no mirror to fetch that one from."""
+    board.require_board()
+    for name, script in ("qemu-system-aarch64", "echo QEMU version 9.1.0"), ("apt-get", ""):
+        (tmp_path / name).write_text(f"#!/bin/sh\n{script}\n")
+        (tmp_path / name).chmod(0o755)
+    said = demo(tmp_path, env={"PATH": f"{tmp_path}:{os.environ['PATH']}",
+                               "XDG_CACHE_HOME": str(tmp_path)}).stderr
+    assert "cannot fetch qemu-7.2" in said
     assert "the virtual board cannot run: " in said and "examples/snapshot" in said
 
 

@@ -43,8 +43,9 @@ def branches():
 @functools.cache
 def true_path(*arguments):
     """The program's addresses in order, from single-stepping it without the board."""
-    log = inspect("qemu-aarch64", "-singlestep", "-d", "exec,nochain", "-D", "/dev/stdout",
-                  "./program", *arguments)
+    # QEMU 8.1 renamed the setting.
+    log = inspect("env", "QEMU_SINGLESTEP=1", "QEMU_ONE_INSN_PER_TB=1", "qemu-aarch64",
+                  "-d", "exec,nochain", "-D", "/dev/stdout", "./program", *arguments)
     return [int(address, 16) for address in re.findall(r"\[[0-9a-f]+/([0-9a-f]+)/", log)]
 
 

@@ -123,13 +123,19 @@ def follow_contexts(steps, code):
         step.stack = tuple(chain(*parts))
 
 
+def single_step():
+    """QEMU 8.1 replaced the option."""
+    is_old = "-singlestep" in run("qemu-system-arm", "-help").stdout
+    return ["-singlestep"] if is_old else ["-accel", "tcg,one-insn-per-tb=on"]
+
+
 class Firmware:
     def __init__(self, folder, core):
         self.core, self.m_profile = core, "-m" in core
         self.elf = build(folder, core)
         self.code = disassemble(self.elf)
         run("qemu-system-arm", "-M", MACHINES[core], "-cpu", core, "-display", "none", "-nic",
-            "none", "-audiodev", "none,id=none", "-semihosting", "-icount", "0", "-singlestep",
+            "none", "-audiodev", "none,id=none", "-semihosting", "-icount", "0", *single_step(),
             "-d", "exec,nochain,int", "-D", folder / "log", "-kernel", self.elf)
         steps = read_log((folder / "log").read_text(), self.code, self.m_profile)
         follow_contexts(steps, self.code)
