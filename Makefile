@@ -6,7 +6,15 @@ PROJECT_FLAGS = -std=c11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -DCST_VERSION='"$(
                 -pthread $(WARNINGS) $(WERROR)
 
 SNAPSHOT_LIBS := -liniparser -ljansson -lelf -lzstd -lz
-DECODE_LIBS := -lopencsd_c_api -lopencsd -ldw -liberty $(SNAPSHOT_LIBS)
+DECODE_LIBS := -lopencsd_c_api -lopencsd -lcapstone -ldw -liberty $(SNAPSHOT_LIBS)
+
+# Loading the large libraries takes longer than decoding a small trace, so cs-decode holds its own
+# copies, whose pages are read only when they are used. `make STATIC_LIBS=` shares them instead.
+STATIC_LIBS ?= -static-libgcc $(ONLY_ARM) \
+    -Wl,-Bstatic -lopencsd_c_api -lopencsd -lstdc++ -lcapstone -ldw -llzma -lbz2 -Wl,-Bdynamic
+# Leaves out Capstone's other architectures, whose tables would be relocated at every start.
+ONLY_ARM := $(foreach name,BPF EVM M680X M68K MOS65XX Mips PPC RISCV SH Sparc SystemZ TMS320C64x \
+    TRICORE WASM X86 XCore,-Wl,--defsym=$(name)_global_init=0,--defsym=$(name)_option=0)
 
 sources = $(sort $(shell find $(wildcard $1) /dev/null -name "*.c"))
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(filter-out %/main.c,$(call sources,$1)))
@@ -39,7 +47,7 @@ $(BUILD)/lib/%.a: $$(call objects,$$*)
 
 $(BUILD)/bin/cs-decode: $(BUILD)/obj/decode/cli/main.o $(BUILD)/lib/decode.a $(SHARED_ARCHIVES)
 	@mkdir -p $(@D)
-	$(CC) -pthread $(CFLAGS) $(LDFLAGS) $^ $(DECODE_LIBS) -o $@
+	$(CC) -pthread $(CFLAGS) $(LDFLAGS) $^ $(STATIC_LIBS) -Wl,--as-needed $(DECODE_LIBS) -o $@
 
 $(BUILD)/bin/cs-capture: $(BUILD)/obj/capture/cli/main.o $(BUILD)/lib/capture.a $(SHARED_ARCHIVES)
 	@mkdir -p $(@D)

@@ -5,7 +5,7 @@
 # make lint [FILES='a.c folder']  format, warnings, clang-tidy, includes, shellcheck and flake8
 JOBS := $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all
-SANITIZED := BUILD=build/sanitized CFLAGS='-O1 -g1 $(SANITIZERS)'
+SANITIZED := BUILD=build/sanitized STATIC_LIBS= CFLAGS='-O1 -g1 $(SANITIZERS)'
 
 .PHONY: captures sanitized thread-sanitized check check-sanitized check-threads test lint lint-files
 check:
@@ -22,8 +22,8 @@ check-sanitized:
 	@$(MAKE) -s $(JOBS) $(SANITIZED) PYTEST_ADDOPTS='-m "not tooling"' test
 
 thread-sanitized:
-	@$(MAKE) -s $(JOBS) BUILD=build/threads CFLAGS='-O0 -g1 -fsanitize=thread' all \
-	    build/threads/tests/test_stretches build/threads/tests/test_library
+	@$(MAKE) -s $(JOBS) BUILD=build/threads STATIC_LIBS= CFLAGS='-O0 -g1 -fsanitize=thread' \
+	    all build/threads/tests/test_stretches build/threads/tests/test_library
 
 # gcc 12's ThreadSanitizer cannot start under the wide address randomisation of newer kernels.
 check-threads: thread-sanitized

@@ -3,9 +3,9 @@
 #include <stdarg.h>
 #include <stddef.h>
 
+#include <capstone/capstone.h>
 #include <cmocka.h>
 
-#include "decode/program/disassembly/capstone.h"
 #include "decode/program/disassembly/disassembly.h"
 
 static void test_instructions_have_their_usual_names(void **state)

@@ -1,10 +1,10 @@
 #include "decode/program/disassembly/disassembly.h"
 
+#include <capstone/capstone.h>
 #include <stdio.h>
 
 #include "decode/program/code/waypoint.h"
 #include "decode/program/disassembly/a64_extensions.h"
-#include "decode/program/disassembly/capstone.h"
 #include "decode/program/disassembly/t32_extensions.h"
 
 enum {
@@ -52,8 +52,8 @@ void cst_disassembler_close(struct cst_disassembler *disassembler)
         return;
     for (size_t i = 0; i < CST_LENGTH(dialects); i++)
         if (disassembler->dialects[i].instruction) {
-            cst_capstone()->cs_free(disassembler->dialects[i].instruction, 1);
-            cst_capstone()->cs_close(&disassembler->dialects[i].handle);
+            cs_free(disassembler->dialects[i].instruction, 1);
+            cs_close(&disassembler->dialects[i].handle);
         }
     cst_table_free_all(&disassembler->remembered);
     free(disassembler);
@@ -92,11 +92,10 @@ static bool ask_dialect(struct dialect *dialect, const uint8_t *bytes, size_t si
     if (has_memory && address != dialect->next) { /* cs_disasm forgets an open IT block */
         cs_insn *none = NULL;
 
-        cst_capstone()->cs_disasm(dialect->handle, bytes, 0, address, 1, &none);
+        cs_disasm(dialect->handle, bytes, 0, address, 1, &none);
     }
     dialect->next = address + size;
-    return cst_capstone()->cs_disasm_iter(dialect->handle, &bytes, &size, &address,
-                                          dialect->instruction);
+    return cs_disasm_iter(dialect->handle, &bytes, &size, &address, dialect->instruction);
 }
 
 /* MRS and MSR with a register number in the low byte, which the other profiles keep zero. */
@@ -111,15 +110,14 @@ static bool ask_capstone(struct cst_disassembler *disassembler, enum cst_isa isa
 {
     bool m_profile = isa == CST_T32 && is_m_profile(word_of(isa, bytes));
 
-    for (size_t i = 0; cst_capstone() && i < CST_LENGTH(dialects); i++) {
+    for (size_t i = 0; i < CST_LENGTH(dialects); i++) {
         struct dialect *dialect = &disassembler->dialects[i];
 
         if (dialects[i].isa != isa || (m_profile && !(dialects[i].mode & CS_MODE_MCLASS)))
             continue;
         if (!dialect->instruction &&
-            cst_capstone()->cs_open(dialects[i].architecture, (cs_mode)dialects[i].mode,
-                                    &dialect->handle) == 0)
-            dialect->instruction = cst_capstone()->cs_malloc(dialect->handle);
+            cs_open(dialects[i].architecture, (cs_mode)dialects[i].mode, &dialect->handle) == 0)
+            dialect->instruction = cs_malloc(dialect->handle);
         if (dialect->instruction && ask_dialect(dialect, bytes, cst_instruction_size(isa, bytes),
                                                 address, isa == CST_T32)) {
             memcpy(assembly->mnemonic, dialect->instruction->mnemonic, sizeof assembly->mnemonic);
@@ -155,9 +153,8 @@ static char *spell(struct cst_disassembler *disassembler, enum cst_isa isa, cons
             target[target > assembly.operands ? -1 : 0] = '\0';
     } else {
         strcpy(assembly.mnemonic, ".inst"); /* NOLINT(*.strcpy): it fits */
-        snprintf(assembly.operands, sizeof assembly.operands, "0x%0*x%s%s",
-                 2 * (int)cst_instruction_size(isa, bytes), word,
-                 cst_capstone() ? "" : " (install " CST_CAPSTONE_FILE ")", direct ? "," : "");
+        snprintf(assembly.operands, sizeof assembly.operands, "0x%0*x%s",
+                 2 * (int)cst_instruction_size(isa, bytes), word, direct ? "," : "");
     }
 
     char *end = stpcpy(text, assembly.mnemonic);
