@@ -55,12 +55,11 @@ static struct cst_latency_row *judge(struct cst_latency *latency, const struct c
     return slot->row;
 }
 
-static inline struct cst_latency_row *row_of_function(struct cst_latency *latency,
-                                                      const struct cst_routine *routine)
+static inline struct cst_latency_row *row_of_function(struct cst_latency *latency, uint32_t id)
 {
-    if (routine->id < latency->by_routine.count && latency->by_routine.at[routine->id].judged)
-        return latency->by_routine.at[routine->id].row;
-    return judge(latency, routine);
+    if (id < latency->by_routine.count && latency->by_routine.at[id].judged)
+        return latency->by_routine.at[id].row;
+    return judge(latency, latency->shared->routines->list.at[id]);
 }
 
 static bool is_asked_for(const struct cst_latency_request *request, const struct span *span)
@@ -140,34 +139,43 @@ static void take_without_parts(struct cst_timed_calls *calls, const struct cst_c
     struct cst_latency *latency = (struct cst_latency *)calls;
 
     if (event->type == CST_CALL_ENDS && event->entered)
-        measure(latency, row_of_function(latency, event->routine), event, start, NULL);
+        measure(latency, row_of_function(latency, event->routine->id), event, start, NULL);
 }
 
-static void take_brief(struct cst_timed_calls *calls, const struct cst_call_event *event,
-                       const struct cst_brief_call *first, const struct cst_pace *pace)
+static void rank_brief(struct cst_latency_row *row, const struct cst_call_event *event,
+                       const struct cst_leg_call *call, uint64_t time)
 {
-    for (const struct cst_brief_call *call = first; call < first + event->number; call++) {
-        if (!call->routine)
+    struct cst_measured_call measured = {
+        .number = call->number,
+        .track = event->track,
+        .source = event->source,
+        .start = event->at.earliest,
+        .cost.instructions = call->end - call->start,
+        .duration = cst_duration_between(&event->at, &event->at), /* the bounds are shared */
+    };
+
+    measured.duration.estimate = time;
+    cst_latency_row_rank(row, &measured, false);
+}
+
+/* Most calls of a trace pass through here. */
+static void take_brief(struct cst_timed_calls *calls, const struct cst_call_event *event,
+                       const struct cst_leg_call *call, const struct cst_pace *given_pace)
+{
+    struct cst_latency *latency = (struct cst_latency *)calls;
+    const struct cst_pace pace = given_pace ? *given_pace : (struct cst_pace){ 0 };
+
+    for (const struct cst_leg_call *end = call + event->number; call < end; call++) {
+        if (!call->entered)
             continue;
 
-        struct cst_latency_row *row = row_of_function((struct cst_latency *)calls, call->routine);
-        uint64_t began = pace ? cst_estimate_at(pace, call->start) : 0;
-        uint64_t time = pace ? cst_estimate_at(pace, call->end) - began : CST_NO_TIME;
+        struct cst_latency_row *row = row_of_function(latency, call->routine);
+        uint64_t time =
+            given_pace ? cst_estimate_at(&pace, call->end) - cst_estimate_at(&pace, call->start)
+                       : CST_NO_TIME;
 
-        if (!cst_latency_row_count(row, call->end - call->start, time))
-            continue;
-
-        struct cst_measured_call measured = {
-            .number = call->number,
-            .track = event->track,
-            .source = event->source,
-            .start = event->at.earliest,
-            .cost.instructions = call->end - call->start,
-            .duration = cst_duration_between(&event->at, &event->at), /* the bounds are shared */
-        };
-
-        measured.duration.estimate = time;
-        cst_latency_row_rank(row, &measured, false);
+        if (cst_latency_row_count(row, call->end - call->start, time))
+            rank_brief(row, event, call, time);
     }
 }
 
@@ -197,7 +205,7 @@ static void end_span(struct cst_latency *latency, struct cst_open_calls *open,
 {
     struct span span = open->spans.at[--open->spans.count];
     struct cst_latency_row *row = span.is_exception ? row_of_exception(latency, &span)
-                                                    : row_of_function(latency, end->routine);
+                                                    : row_of_function(latency, end->routine->id);
     cst_parts parts = { .count = open->ledger.parts.count - span.account };
     bool is_interrupt = span.kind == CST_EXCEPTION_INTERRUPT;
     uint64_t time = cst_duration_between(start, &end->at).estimate;
@@ -273,7 +281,7 @@ static void begin_call(struct cst_latency *latency, struct cst_open_calls *open,
         begin_span(open, (struct span){ .is_exception = true });
     else if (open->exceptions)
         identify_exception(open, call);
-    if (row_of_function(latency, call->routine))
+    if (row_of_function(latency, call->routine->id))
         begin_span(open, (struct span){ 0 });
     CST_APPEND(open->callers, call->routine);
     if (call->interrupted)

@@ -1,7 +1,6 @@
 #include "decode/analysis/stacks/exceptions.h"
 
 #include "decode/analysis/stacks/arrival.h"
-#include "decode/engine/traits.h"
 
 void cst_walk_exception(struct cst_stack *stack, const struct cst_batch *batch,
                         const struct cst_event *event, bool selected)
@@ -43,7 +42,7 @@ void cst_walk_exception(struct cst_stack *stack, const struct cst_batch *batch,
     if (stack->interruptions.count >= CST_MAX_DEPTH)
         cst_stack_forget(stack);
     if (interruption.exception.kind == CST_EXCEPTION_CALL &&
-        !cst_traits_of(batch->source).m_profile)
+        !stack->shared->traits[batch->source->index].m_profile)
         interruption.system_call =
             batch->context.level > 0 ? "[hvc or smc]" : cst_trail_system_call(stack->trails);
     stack->silence = CST_TRACED;

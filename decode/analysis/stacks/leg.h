@@ -1,13 +1,17 @@
 /*
  * A leg is a run of ranges that a worker has summed up without knowing the stack beneath it. It
  * starts in the top frame, and ends before anything that needs more: a return from that frame, an
- * exception, a gap, a longjmp. The calling thread joins it to the stack in one step.
+ * exception, a gap, a longjmp. The calling thread joins it to the stack in a few turns.
  */
 #ifndef CST_ANALYSIS_STACKS_LEG_H
 #define CST_ANALYSIS_STACKS_LEG_H
 
 #include "decode/analysis/stacks/routines.h"
 #include "decode/analysis/stacks/trail.h"
+
+enum {
+    CST_DEEPEST_LEG = 256
+};
 
 /*
  * Calls that began and ended in a leg, on one path from its first frame. Sum 0 stands for that
@@ -23,47 +27,59 @@ struct cst_call_sum {
         longest; /* instructions: without callees, with them, and in one of `calls` */
 };
 
-/* A call that began and ended in a leg. It is small, since it must cross to another core. */
+/* A call that began and ended between two turns. It is small, since it must cross to another core.
+ */
 struct cst_leg_call {
-    const struct cst_routine *routine;
-    uint32_t start, end;    /* the leg's instructions before it, and up to its end */
-    uint32_t earlier_calls; /* that had ended when it began */
-    uint8_t depth;          /* above the first frame */
-    uint8_t origin;         /* enum cst_origin */
+    uint64_t number;     /* set by the calling thread: see struct cst_frame */
+    uint32_t routine;    /* its ID */
+    uint32_t start, end; /* the leg's instructions before it, and up to its end */
+    uint8_t depth;       /* above the first frame */
+    uint8_t origin;      /* enum cst_origin */
     bool entered, indirect;
 };
 
-/* The first frame of a leg, or one that is still open at its end. */
-struct cst_leg_frame {
-    const struct cst_routine *routine; /* these five are not set for the first */
+/* How a frame of a leg began. */
+struct cst_leg_entry {
+    const struct cst_routine *routine;
     uint64_t return_address;
     struct cst_stack_run from;
     uint8_t origin; /* enum cst_origin */
     bool entered;
-    uint64_t start;         /* the leg's instructions before it */
-    uint64_t callees;       /* instructions in the frames above it that have ended */
-    uint32_t sum;           /* the index of its path's */
-    uint32_t function;      /* the worker's key for it */
-    uint32_t earlier_calls; /* of the leg's `calls` */
 };
 
-/* A leg's first summary has this `code`, and the leg as its `digest`. The rest have their last
- * block. */
+enum cst_turn_kind {
+    CST_TURN_CALL,   /* a frame begins that is still open at the next pause, or at the leg's end */
+    CST_TURN_RETURN, /* one of those ends */
+    CST_TURN_PAUSE,  /* for a timestamp, which the observers of listed calls must get in order */
+    CST_TURN_END,
+};
+
+/* Something that the calling thread must do to the stack, and what ran since the turn before. */
+struct cst_turn {
+    struct cst_turn *next;
+    struct cst_leg_call *calls; /* in the order of their starts, if each is wanted */
+    uint32_t call_count;
+    uint8_t kind;               /* enum cst_turn_kind */
+    bool is_summed;             /* its frame ends within the leg, so the sums have it */
+    uint64_t at;                /* the leg's instructions before it */
+    uint64_t callees;           /* instructions in the calls since the turn before */
+    struct cst_leg_entry entry; /* of a call */
+};
+
+/* A summary's `code`. A leg's first has the leg as its `digest`; the rest have their last block. */
 enum {
-    CST_BEGINS_LEG = 1
+    CST_BEGINS_LEG = 1,
+    CST_RESUMES_LEG, /* the first after a pause */
 };
 
 struct cst_leg {
-    uint64_t instructions;
+    struct cst_turn *turns;
     struct cst_event last;         /* its last range */
     const struct cst_block *early; /* the last block of its first summary */
     bool restores_sp;              /* in its first frame */
     const struct cst_call_sum *sums;
-    const struct cst_leg_frame *frames;
+    size_t sum_count;
     const struct cst_trail *trail; /* of its own ranges; NULL if none are kept */
-    /* In the order of their ends, if each is wanted. Such a leg has no timestamp in it. */
-    const struct cst_leg_call *calls;
-    size_t sum_count, frame_count, call_count;
 };
 
 #endif

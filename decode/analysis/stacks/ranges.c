@@ -1,10 +1,9 @@
 #include "decode/analysis/stacks/ranges.h"
 
 #include "decode/analysis/stacks/arrival.h"
-#include "decode/analysis/stacks/leg_calls.h"
 #include "decode/analysis/stacks/transfer.h"
 
-static inline void depart(struct cst_stack *stack, const struct cst_event *range)
+inline void cst_depart(struct cst_stack *stack, const struct cst_event *range)
 {
     static const uint8_t transfers[] = {
         [CST_ENDS_CALL] = CST_CALLING,
@@ -70,7 +69,7 @@ static void walk_range(struct cst_stack *stack, const struct cst_event *range, i
     cst_stack_spend(stack, (struct cst_cost){ range->block->count, range->cycles }, selected);
     if (place->sp_write)
         note_sp_write(stack, place->sp_write);
-    depart(stack, range);
+    cst_depart(stack, range);
 }
 
 /* Passes over the blocks that stay inside the top frame. Returns the next event. */
@@ -92,7 +91,7 @@ static const struct cst_event *walk_frame(struct cst_stack *stack, const struct 
     }
     if (event > first) {
         cst_stack_spend(stack, cost, selected);
-        depart(stack, event - 1);
+        cst_depart(stack, event - 1);
     }
     return event;
 }
@@ -137,45 +136,4 @@ void cst_remember_ranges(struct cst_trail *trail, const struct cst_event *first,
         }
     }
     cst_trail_add(trail, first, end);
-}
-
-/* What a worker wrote is still in its core's cache. A leg's parts, and the next leg, follow it. */
-static void fetch_ahead(const struct cst_leg *leg)
-{
-    enum {
-        LINE_BYTES = 64,
-        LINES = 16,
-    };
-
-    for (size_t line = 1; line <= LINES; line++)
-        __builtin_prefetch((const char *)leg + line * LINE_BYTES);
-}
-
-void cst_join_leg(struct cst_stack *stack, const struct cst_leg *leg, bool selected)
-{
-    fetch_ahead(leg);
-
-    const struct cst_leg_frame *end = leg->frames + leg->frame_count;
-
-    if (selected && leg->sum_count > 1)
-        CST_TELL_OBSERVERS(stack, sum, leg->sums, leg->sum_count);
-    if (leg->restores_sp)
-        note_sp_write(stack, CST_SP_RESTORED);
-    for (const struct cst_leg_frame *frame = leg->frames; frame < end; frame++) {
-        uint64_t until = frame + 1 < end ? frame[1].start : leg->instructions;
-
-        if (frame > leg->frames) {
-            stack->last = frame->from;
-            cst_stack_push(stack, frame->routine, frame->origin, frame->return_address,
-                           frame->entered);
-        }
-        uint64_t now = frame->start;
-
-        if (leg->call_count)
-            now = cst_join_calls(stack, leg, frame, selected);
-        cst_stack_spend(stack, (struct cst_cost){ until - now, 0 }, selected);
-        if (selected && !leg->call_count)
-            cst_top_of(stack)->callees.instructions += frame->callees;
-    }
-    depart(stack, &leg->last);
 }

@@ -8,8 +8,8 @@
 const struct cst_event *cst_walk_ranges(struct cst_stack *stack, const struct cst_event *range,
                                         const struct cst_event *end, int8_t level, bool selected);
 
-/* The stack has walked the range ahead of the leg. */
-void cst_join_leg(struct cst_stack *stack, const struct cst_leg *leg, bool selected);
+/* Notes how the last range that ran has ended, for the next to complete. */
+void cst_depart(struct cst_stack *stack, const struct cst_event *range);
 
 /* As cst_trail_add, but it also takes the trails of legs. */
 void cst_remember_ranges(struct cst_trail *trail, const struct cst_event *first,

@@ -1,15 +1,11 @@
 #include "decode/analysis/stacks/spans.h"
 
+#include "decode/analysis/stacks/call_order.h"
+
 enum {
     LONGEST_WAIT = 1 << 18, /* calls; it bounds memory where timestamps are scarce */
     TICK_WITHOUT_FREQUENCY = 1000,
 };
-
-/* How many instructions the track has run. */
-static uint64_t position_of(const struct cst_stack *stack)
-{
-    return stack->spent.instructions + stack->unselected;
-}
 
 static inline struct cst_track_spans *track_of(struct cst_spans *spans,
                                                const struct cst_stack *stack)
@@ -34,7 +30,7 @@ static uint64_t interpolate(const struct cst_track_spans *track, uint64_t positi
 static void advance(struct cst_spans *spans, const struct cst_stack *stack, uint64_t time)
 {
     struct cst_track_spans *track = track_of(spans, stack);
-    uint64_t until = position_of(stack);
+    uint64_t until = cst_position_of(stack);
 
     CST_EACH (waiting, track->waiting) {
         struct cst_call_span *span = &waiting->span;
@@ -59,7 +55,7 @@ static void advance_untimed(struct cst_spans *spans, const struct cst_stack *sta
 {
     const struct cst_track_spans *track = track_of(spans, stack);
 
-    advance(spans, stack, track->time + (position_of(stack) - track->position));
+    advance(spans, stack, track->time + (cst_position_of(stack) - track->position));
 }
 
 /* Field by field: gcc clears a struct of this size with an instruction that is slow to start. */
@@ -97,7 +93,7 @@ static inline struct cst_waiting_span *add_here(struct cst_spans *spans,
     struct cst_waiting_span *waiting = add(track_of(spans, stack), begins);
 
     clear(&waiting->span, stack, frame ? frame->routine : NULL, frame ? frame->number : 0);
-    waiting->span.start = waiting->span.end = position_of(stack);
+    waiting->span.start = waiting->span.end = cst_position_of(stack);
     return waiting;
 }
 
@@ -117,7 +113,7 @@ static void enter(struct cst_observer *observer, const struct cst_stack *stack,
     if (spans->take_beginning && cst_level_is_shown(frame->level, spans->depth_limit))
         add_here(spans, stack, frame, true)->span.is_revealed = frame->origin == CST_REVEALED;
     if (frame->origin != CST_REVEALED) {
-        note->number = position_of(stack);
+        note->number = cst_position_of(stack);
         return;
     }
 
@@ -166,74 +162,48 @@ static void leave(struct cst_observer *observer, const struct cst_stack *stack,
 }
 
 /* Listed calls go straight out where there are no timestamps to wait for. */
-struct listing {
-    struct cst_spans *spans;
-    const struct cst_stack *stack;
-    struct cst_track_spans *track;
-    const struct cst_listed_calls *calls;
-    uint64_t shift; /* from the leg's instructions to the track's */
-    uint32_t level; /* of the leg's first frame */
-    bool waits;
-};
-
-static inline void list_call(const struct listing *listing, size_t index, bool begins,
-                             uint64_t callees)
-{
-    const struct cst_leg_call *call = &listing->calls->at[index];
-    struct cst_spans *spans = listing->spans;
-    struct cst_track_spans *track = listing->track;
-    uint32_t level = listing->level + call->depth;
-
-    if (!cst_level_is_shown(level, spans->depth_limit)) {
-        spans->left_out += !begins;
-        return;
-    }
-
-    struct cst_call_span own, *span = listing->waits ? &add(track, begins)->span : &own;
-    uint64_t shift = listing->shift + (listing->waits ? 0 : track->time - track->position);
-
-    clear(span, listing->stack, call->routine, listing->calls->numbers[index]);
-    span->start = call->start + shift;
-    span->end = (begins ? call->start : call->end) + shift;
-    if (!begins) {
-        span->position = call->start + listing->shift;
-        span->instructions = call->end - call->start;
-        span->callees = callees;
-        span->depth = level - 1;
-    }
-    if (!listing->waits)
-        (begins ? spans->take_beginning : spans->take)(spans, span);
-}
-
 static bool take_calls(struct cst_observer *observer, const struct cst_stack *stack,
                        const struct cst_listed_calls *calls)
 {
     struct cst_spans *spans = (struct cst_spans *)observer;
-    const struct listing listing = { spans,
-                                     stack,
-                                     track_of(spans, stack),
-                                     calls,
-                                     position_of(stack) - calls->now,
-                                     cst_announced_level(stack) - calls->depth,
-                                     cst_has_timestamps(stack->source) };
-    const uint32_t *next = calls->order, *last = next + (spans->take_beginning ? calls->count : 0);
+    struct cst_track_spans *track = track_of(spans, stack);
+    uint32_t first_level = cst_announced_level(stack) + 1;
+    bool waits = stack->has_timestamps;
+    struct cst_call_order order;
 
     /* Where a wait would end among them, they must come one by one to get the same times. */
-    if (listing.waits ? listing.track->ended + calls->count >= LONGEST_WAIT : listing.track->timed)
+    if (waits ? track->ended + calls->count >= LONGEST_WAIT : track->timed)
         return false;
-    if (!listing.waits)
+    if (!waits)
         advance_untimed(spans, stack);
-    for (size_t i = 0; i < calls->count; i++) {
-        const struct cst_leg_call *call = &calls->at[i];
-        uint64_t *callees = &spans->callees[call->depth];
 
-        for (; next < last && calls->at[*next].start < call->end; next++)
-            list_call(&listing, *next, true, 0);
-        list_call(&listing, i, false, *callees);
-        *callees = 0;
-        callees[-1] += call->end - call->start;
+    uint64_t shift = calls->shift + (waits ? 0 : track->time - track->position);
+
+    cst_order_calls(&order, calls->at, calls->count);
+    for (const struct cst_leg_call *call; (call = cst_next_in_order(&order));) {
+        uint32_t level = first_level + (uint32_t)order.depth;
+
+        if (order.begins && !spans->take_beginning)
+            continue;
+        if (!cst_level_is_shown(level, spans->depth_limit)) {
+            spans->left_out += !order.begins;
+            continue;
+        }
+
+        struct cst_call_span own, *span = waits ? &add(track, order.begins)->span : &own;
+
+        clear(span, stack, cst_routine_called(stack->shared, call), call->number);
+        span->start = span->end = call->start + shift;
+        if (!order.begins) {
+            span->end = call->end + shift;
+            span->position = call->start + calls->shift;
+            span->instructions = call->end - call->start;
+            span->callees = order.callees;
+            span->depth = level - 1;
+        }
+        if (!waits)
+            (order.begins ? spans->take_beginning : spans->take)(spans, span);
     }
-    spans->callees[calls->depth] = 0;
     return true;
 }
 
@@ -250,7 +220,7 @@ static void pass_time(struct cst_observer *observer, const struct cst_stack *sta
 {
     struct cst_spans *spans = (struct cst_spans *)observer;
     struct cst_track_spans *track = track_of(spans, stack);
-    uint64_t unplaced = position_of(stack) - track->position;
+    uint64_t unplaced = cst_position_of(stack) - track->position;
     uint64_t time = spans->clock->frequency ? cst_clock_time(spans->clock, stack->ticks)
                                             : stack->ticks * TICK_WITHOUT_FREQUENCY;
 

@@ -51,7 +51,6 @@ struct cst_spans {
     CST_LIST(struct cst_track_spans) tracks; /* by index */
     bool timed;                              /* there has been a timestamp */
     uint64_t left_out;                       /* calls, by `depth_limit` */
-    uint64_t callees[UINT8_MAX + 1];         /* of the open listed calls, by depth; else 0 */
 };
 
 void cst_spans_start(struct cst_spans *spans, struct cst_stacks *stacks);

@@ -3,6 +3,7 @@
 #define CST_ANALYSIS_STACKS_STACK_H
 
 #include "decode/analysis/stacks/leg.h"
+#include "decode/engine/traits.h"
 #include "decode/select/name_set.h"
 #include "decode/select/tracks.h"
 
@@ -112,17 +113,24 @@ typedef CST_LIST(struct cst_observer *) cst_observers;
 struct cst_stack_shared {
     struct cst_routines *routines;
     struct cst_name_set *within;
+    struct cst_traits *traits; /* by source index */
     cst_observers observers;
-    cst_observers told; /* the same list, or `asking` while listed calls are replayed */
-    cst_observers asking;
-    CST_LIST(uint64_t) calls;   /* by routine ID: how many have begun */
-    CST_LIST(uint32_t) order;   /* scratch, for leg_calls.c */
-    CST_LIST(uint64_t) numbers; /* likewise */
-    bool keeps_trail;           /* an observer may set this before the first batch */
-    bool lists_calls;           /* an observer has `take_calls` */
-    bool unnumbered;            /* the pass does not see every call, so they have no numbers */
-    bool has_cycles;            /* its events have been through cycles.h */
-    bool knows_ranges;          /* the recording lists an address filter */
+    cst_observers listers;    /* those that have `take_calls` */
+    cst_observers asking;     /* those of them that want the present listed calls one by one */
+    cst_observers told;       /* one of these three lists */
+    CST_LIST(uint64_t) calls; /* by routine ID: how many have begun */
+    bool keeps_trail;         /* an observer may set this before the first batch */
+    bool unnumbered;          /* the pass does not see every call, so they have no numbers */
+    bool has_cycles;          /* its events have been through cycles.h */
+    bool knows_ranges;        /* the recording lists an address filter */
+};
+
+/* How far a stack has come in a leg. */
+struct cst_joining {
+    const struct cst_leg *leg; /* NULL, unless it is being joined or has paused */
+    const struct cst_turn *next;
+    uint64_t now; /* the leg's instructions that the stack has spent */
+    bool selected;
 };
 
 struct cst_stack {
@@ -152,18 +160,17 @@ struct cst_stack {
     bool on_unseen_cpus; /* between two stays on this track, the thread may run elsewhere */
     uint64_t serial;     /* of the newest frame */
     uint64_t losses;     /* the count of all sources' losses when it last ran */
+    struct cst_joining joining;
     struct cst_table jump_buffers; /* by the address that setjmp returns to */
     struct cst_trail trails[2];    /* of user code, and of the rest */
 };
 
-/* Some of a leg's `calls`, one after the other. */
+/* The calls of a turn, in the order of their starts. So the first is one that the top frame made.
+ */
 struct cst_listed_calls {
     const struct cst_leg_call *at;
-    const uint32_t *order;   /* their indexes, as they began */
-    const uint64_t *numbers; /* of each: see struct cst_frame */
     size_t count;
-    unsigned depth; /* of their caller, in the leg */
-    uint64_t now;   /* the leg's instructions that the stack has spent */
+    uint64_t shift; /* from the leg's instructions to the track's: see cst_position_of */
 };
 
 /*
@@ -244,6 +251,18 @@ static inline bool cst_level_is_shown(size_t level, size_t limit)
 static inline uint32_t cst_announced_level(const struct cst_stack *stack)
 {
     return stack->announced ? stack->frames.at[stack->announced - 1].level : 0;
+}
+
+/* How many instructions the track has run, selected or not. */
+static inline uint64_t cst_position_of(const struct cst_stack *stack)
+{
+    return stack->spent.instructions + stack->unselected;
+}
+
+static inline const struct cst_routine *cst_routine_called(const struct cst_stack_shared *shared,
+                                                           const struct cst_leg_call *call)
+{
+    return shared->routines->list.at[call->routine];
 }
 
 static inline struct cst_cost cst_spent_since(const struct cst_stack *stack, struct cst_cost start)

@@ -2,9 +2,9 @@
 
 #include "decode/analysis/stacks/arrival.h"
 #include "decode/analysis/stacks/exceptions.h"
+#include "decode/analysis/stacks/joining.h"
 #include "decode/analysis/stacks/ranges.h"
 #include "decode/analysis/stacks/transfer.h"
-#include "decode/engine/traits.h"
 
 static bool lacks_start(const struct cst_recording *rec)
 {
@@ -36,6 +36,9 @@ struct cst_stacks *cst_stacks_open(struct cst_criteria *criteria,
         .unnumbered = options->tail_bytes || options->from_ticks,
         .knows_ranges = rec->filter.ranges.count,
     };
+    stacks->shared.traits = cst_alloc(rec->sources.count, sizeof *stacks->shared.traits);
+    CST_EACH (source, rec->sources)
+        stacks->shared.traits[(*source)->index] = cst_traits_of(*source);
     stacks->routines = &criteria->routines;
     stacks->tracks = &criteria->tracks;
     stacks->sources = cst_alloc(rec->sources.count, sizeof *stacks->sources);
@@ -53,11 +56,11 @@ void cst_stacks_close(struct cst_stacks *stacks)
     for (size_t i = 0; i < stacks->tracks->rec->sources.count; i++)
         free(stacks->sources[i].awaiting_time.at);
     free(stacks->sources);
+    free(stacks->shared.traits);
     free(stacks->shared.observers.at);
     free(stacks->shared.calls.at);
     free(stacks->shared.asking.at);
-    free(stacks->shared.order.at);
-    free(stacks->shared.numbers.at);
+    free(stacks->shared.listers.at);
     free(stacks->list.at);
     free(stacks);
 }
@@ -65,7 +68,8 @@ void cst_stacks_close(struct cst_stacks *stacks)
 void cst_stacks_watch(struct cst_stacks *stacks, struct cst_observer *observer)
 {
     observer->index = stacks->shared.observers.count;
-    stacks->shared.lists_calls |= observer->take_calls != NULL;
+    if (observer->take_calls)
+        CST_APPEND(stacks->shared.listers, observer);
     CST_APPEND(stacks->shared.observers, observer);
     stacks->shared.told = stacks->shared.observers;
 }
@@ -134,7 +138,7 @@ static void walk_missing_code(struct cst_stack *stack, const struct cst_batch *b
 
     cst_stack_arrive(stack, (struct cst_arrival){ &nowhere, NULL, address }, batch->context.level);
     /* A return that the trace unit predicts has no address, so it does not end the gap. */
-    if (cst_traits_of(batch->source).return_stack)
+    if (stack->shared->traits[batch->source->index].return_stack)
         cst_top_of(stack)->doubts |= CST_HIDES_RETURNS;
     stack->last.block = NULL;
     stack->next = CST_NO_ADDRESS;
@@ -337,6 +341,10 @@ static void walk_batch(struct cst_stacks *stacks, struct cst_stack *stack,
     struct cst_source_stacks *state = &stacks->sources[batch->source->index];
     const struct cst_event *end = batch->events + batch->count;
 
+    /* The thread seems to run on two CPUs at once. Its leg on the other needs the stack as it is.
+     */
+    while (stack->joining.leg && stack->source != batch->source)
+        cst_resume_leg(stack);
     take_life(stacks, stack, cst_final_life(stacks->tracks, batch->context.thread));
     if (state->running != stack || stack->source != batch->source)
         switch_to(stacks, stack, batch);
@@ -355,6 +363,8 @@ static void walk_batch(struct cst_stacks *stacks, struct cst_stack *stack,
         case CST_EVENT_SUMMARY:
             if (event->code == CST_BEGINS_LEG)
                 cst_join_leg(stack, event->digest, selected);
+            else if (event->code == CST_RESUMES_LEG)
+                cst_resume_leg(stack);
             break;
         case CST_EVENT_EXCEPTION:
             cst_stacks_catch_up(stacks);

@@ -11,10 +11,22 @@
 #include "decode/analysis/stacks/transfer.h"
 
 enum {
-    CST_DEEPEST_LEG = 256,
     CST_LONGEST_LEG_CHAIN = 16,
     CST_SUM_HASH_BITS = 13,
     CST_CALL_ENDINGS = 1 << CST_ENDS_CALL | 1 << CST_ENDS_INDIRECT_CALL,
+};
+
+struct cst_leg_frame {
+    struct cst_leg_entry entry; /* not set for the first */
+    uint64_t start;             /* the leg's instructions before it */
+    uint64_t callees;           /* instructions in the frames above it that have ended */
+    uint32_t sum;               /* the index of its path's */
+    uint32_t function;          /* the worker's key for it */
+    uint32_t call;              /* its place in `calls`, while it has no turn */
+
+    /* These two are set once it has had its turn. */
+    struct cst_turn *turn;
+    uint64_t known_callees; /* as many of `callees` as the turns so far account for */
 };
 
 struct cst_summer {
@@ -29,10 +41,14 @@ struct cst_summer {
     struct cst_event last;
     bool restores_sp;
     uint64_t instructions;
-    struct cst_trail trail;
+    struct cst_turn *last_turn; /* NULL before the first */
+    bool is_paused;
     CST_LIST(struct cst_call_sum) sums;
-    CST_LIST(struct cst_leg_call) calls;
+    CST_LIST(struct cst_leg_call) calls; /* since the last turn */
     struct cst_leg_frame *top, frames[CST_DEEPEST_LEG];
+    struct cst_leg_frame *known; /* the highest frame that has had its turn, or the first */
+    size_t recent_count;         /* of the leg's ranges and paths; the ring has the last of them */
+    struct cst_event recent[CST_TRAIL_LENGTH];
     uint32_t recent_sums[1 << CST_SUM_HASH_BITS]; /* the sums that were last used, by a hash */
     struct cst_strides strides;
 };
@@ -50,8 +66,14 @@ static inline bool cst_leg_is_sum_of(const struct cst_summer *worker, uint32_t i
 /* The index of the sum for calls of `routine` from the top frame. */
 uint32_t cst_leg_sum_of(struct cst_summer *worker, const struct cst_routine *routine);
 
-/* The caller sets how it began. */
-static inline struct cst_leg_frame *
+/* Gives a turn to each open frame that has had none, and then adds a pause or the end. */
+void cst_leg_add_turns(struct cst_summer *worker, enum cst_turn_kind last);
+
+/* For the top frame, which has had its turn. */
+void cst_leg_add_return(struct cst_summer *worker, uint64_t now);
+
+/* The caller sets the rest of the result. */
+static inline struct cst_leg_entry *
 cst_leg_push(struct cst_summer *worker, struct cst_target *target, uint32_t function, uint64_t now)
 {
     if (worker->keeps_sums && !cst_leg_is_sum_of(worker, target->sum, target->routine))
@@ -59,42 +81,52 @@ cst_leg_push(struct cst_summer *worker, struct cst_target *target, uint32_t func
 
     struct cst_leg_frame *frame = ++worker->top;
 
-    frame->routine = target->routine;
+    frame->entry.routine = target->routine;
     frame->start = now;
     frame->callees = 0;
     frame->sum = target->sum;
     frame->function = function;
-    frame->earlier_calls = (uint32_t)worker->calls.count;
-    return frame;
+    if (worker->keeps_calls) {
+        CST_RESERVE(worker->calls, worker->calls.count + 1);
+        frame->call = (uint32_t)worker->calls.count++;
+    }
+    return &frame->entry;
+}
+
+static inline void cst_leg_list_call(struct cst_summer *worker, uint64_t now)
+{
+    const struct cst_leg_frame *frame = worker->top;
+    struct cst_leg_call *call = &worker->calls.at[frame->call];
+
+    call->routine = frame->entry.routine->id;
+    call->start = (uint32_t)frame->start;
+    call->end = (uint32_t)now;
+    call->depth = (uint8_t)(frame - worker->frames);
+    call->origin = frame->entry.origin;
+    call->entered = frame->entry.entered;
+    call->indirect = frame->entry.from.block->ending == CST_ENDS_INDIRECT_CALL;
 }
 
 static inline void cst_leg_pop(struct cst_summer *worker, uint64_t now)
 {
+    if (worker->keeps_calls && worker->top == worker->known)
+        cst_leg_add_return(worker, now);
+    else if (worker->keeps_calls)
+        cst_leg_list_call(worker, now);
+
     const struct cst_leg_frame *frame = worker->top--;
-
-    if (worker->keeps_calls) {
-        CST_RESERVE(worker->calls, worker->calls.count + 1);
-
-        struct cst_leg_call *call = &worker->calls.at[worker->calls.count++];
-
-        call->routine = frame->routine;
-        call->start = (uint32_t)frame->start;
-        call->end = (uint32_t)now;
-        call->earlier_calls = frame->earlier_calls;
-        call->depth = (uint8_t)(frame - worker->frames);
-        call->origin = frame->origin;
-        call->entered = frame->entered;
-        call->indirect = frame->from.block->ending == CST_ENDS_INDIRECT_CALL;
-    }
-
-    struct cst_call_sum *sum = &worker->sums.at[frame->sum];
     uint64_t total = now - frame->start;
 
-    sum->calls += frame->entered;
+    worker->top->callees += total;
+    if (!worker->keeps_sums)
+        return;
+
+    struct cst_call_sum *sum = &worker->sums.at[frame->sum];
+
+    sum->calls += frame->entry.entered;
     sum->own += total - frame->callees;
     sum->total += total;
-    sum->longest = CST_MAX(sum->longest, frame->entered ? total : 0);
-    worker->top->callees += total;
+    sum->longest = CST_MAX(sum->longest, frame->entry.entered ? total : 0);
 }
 
 /* ---- From one range to the next. Where a leg must end, these change nothing and fail ---- */
@@ -124,12 +156,12 @@ static inline bool cst_leg_follow_call(struct cst_summer *worker, struct cst_leg
         cst_call_only_skips(move.from, cst_start_of_run(move.to)))
         return false;
 
-    struct cst_leg_frame *frame = cst_leg_push(worker, target, move.function, move.now);
+    struct cst_leg_entry *entry = cst_leg_push(worker, target, move.function, move.now);
 
-    frame->return_address = cst_address_after(move.from);
-    frame->from = move.from;
-    frame->origin = CST_BY_CALL;
-    frame->entered = true;
+    entry->return_address = cst_address_after(move.from);
+    entry->from = move.from;
+    entry->origin = CST_BY_CALL;
+    entry->entered = true;
     return true;
 }
 
@@ -137,9 +169,9 @@ static inline bool cst_leg_follow_return(struct cst_summer *worker, struct cst_l
 {
     const struct cst_leg_frame *base = worker->top;
 
-    while (base->origin == CST_BY_JUMP)
+    while (base->entry.origin == CST_BY_JUMP)
         base--;
-    if (base == worker->frames || base->return_address != cst_start_of_run(move.to) ||
+    if (base == worker->frames || base->entry.return_address != cst_start_of_run(move.to) ||
         base[-1].function != move.function || move.now > UINT32_MAX)
         return false;
     while (worker->top >= base)
@@ -150,7 +182,8 @@ static inline bool cst_leg_follow_return(struct cst_summer *worker, struct cst_l
 static inline bool cst_leg_follow_tail_call(struct cst_summer *worker, struct cst_leg_move move,
                                             struct cst_target *target)
 {
-    struct cst_leg_frame *top = worker->top, frame = *top;
+    const struct cst_leg_frame *top = worker->top;
+    struct cst_leg_entry entry = top->entry;
 
     if (target->is_special || top == worker->frames ||
         top == &worker->frames[CST_DEEPEST_LEG - 1] || move.now > UINT32_MAX)
@@ -158,20 +191,18 @@ static inline bool cst_leg_follow_tail_call(struct cst_summer *worker, struct cs
     for (const struct cst_leg_frame *link = top;; link--) {
         if (link->function == move.function || top - link == CST_LONGEST_LEG_CHAIN)
             return false;
-        if (link->origin != CST_BY_JUMP)
+        if (link->entry.origin != CST_BY_JUMP)
             break;
     }
-    if (top->routine->function->stub) {
+    if (top->entry.routine->function->stub) {
         cst_leg_pop(worker, move.now);
     } else {
-        frame.origin = CST_BY_JUMP;
-        frame.from = move.from;
+        entry.origin = CST_BY_JUMP;
+        entry.from = move.from;
     }
-    top = cst_leg_push(worker, target, move.function, move.now);
-    top->return_address = frame.return_address;
-    top->from = frame.from;
-    top->origin = frame.origin;
-    top->entered = target->is_entry || !target->named;
+    entry.routine = target->routine;
+    entry.entered = target->is_entry || !target->named;
+    *cst_leg_push(worker, target, move.function, move.now) = entry;
     return true;
 }
 
@@ -182,12 +213,12 @@ static inline bool cst_leg_follow_jump(struct cst_summer *worker, struct cst_leg
     struct cst_target *target = cst_target_of(&worker->facts, move.to.block);
     bool is_first = top == worker->frames;
 
-    if (is_indirect && !is_first && top->return_address == cst_start_of_run(move.to))
+    if (is_indirect && !is_first && top->entry.return_address == cst_start_of_run(move.to))
         return false;
     if (move.function == top->function)
         return target->named || (target->is_no_pad && !is_first);
     if (is_indirect && !target->is_entry &&
-        !(target->is_no_pad && !is_first && top->routine->function->stub))
+        !(target->is_no_pad && !is_first && top->entry.routine->function->stub))
         return false;
     return cst_leg_follow_tail_call(worker, move, target);
 }

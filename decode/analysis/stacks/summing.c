@@ -23,24 +23,58 @@ struct part {
 
 /* ---- Legs ---- */
 
+/* Notes the ranges or paths that the leg has taken, for its trail. */
+static inline void remember(struct cst_summer *worker, const struct cst_event *first,
+                            const struct cst_event *end)
+{
+    if (!worker->keeps_trail)
+        return;
+    for (first = end - CST_MIN(end - first, CST_TRAIL_LENGTH); first < end; first++)
+        worker->recent[worker->recent_count++ % CST_TRAIL_LENGTH] = *first;
+}
+
+static const struct cst_trail *make_trail(struct cst_summer *worker)
+{
+    struct cst_trail *trail = cst_arena_take(worker->memory, sizeof *trail);
+    size_t next = worker->recent_count;
+
+    for (size_t count = 0; next && count < CST_TRAIL_LENGTH;) {
+        const struct cst_event *event = &worker->recent[--next % CST_TRAIL_LENGTH];
+
+        count += event->type == CST_EVENT_PATH ? event->code : 1;
+    }
+    for (trail->count = 0; next < worker->recent_count; next++) {
+        struct cst_batch one = { .events = &worker->recent[next % CST_TRAIL_LENGTH], .count = 1 };
+        struct cst_event ranges[CST_MOST_ATOMS];
+
+        cst_trail_add(trail, ranges, ranges + cst_unfold_batch(&one, ranges));
+    }
+    return trail;
+}
+
+static void pause_leg(struct cst_summer *worker)
+{
+    if (worker->leg && !worker->is_paused) {
+        cst_leg_add_turns(worker, CST_TURN_PAUSE);
+        worker->is_paused = true;
+    }
+}
+
 static void end_leg(struct cst_summer *worker)
 {
     struct cst_leg *leg = worker->leg;
-    struct cst_arena *memory = worker->memory;
 
     if (leg) {
-        leg->instructions = worker->instructions;
+        if (worker->is_paused)
+            worker->last_turn->kind = CST_TURN_END; /* no summary would resume it */
+        else
+            cst_leg_add_turns(worker, CST_TURN_END);
         leg->last = worker->last;
         leg->restores_sp = worker->restores_sp;
-        leg->frame_count = (size_t)(worker->top - worker->frames + 1);
-        leg->frames =
-            cst_arena_copy(memory, worker->frames, leg->frame_count * sizeof *leg->frames);
         leg->sum_count = worker->keeps_sums ? worker->sums.count : 0;
-        leg->sums = cst_arena_copy(memory, worker->sums.at, leg->sum_count * sizeof *leg->sums);
-        leg->call_count = worker->calls.count;
-        leg->calls = cst_arena_copy(memory, worker->calls.at, leg->call_count * sizeof *leg->calls);
-        leg->trail =
-            cst_arena_copy(memory, &worker->trail, worker->keeps_trail * sizeof *leg->trail);
+        leg->sums =
+            cst_arena_copy(worker->memory, worker->sums.at, leg->sum_count * sizeof *leg->sums);
+        leg->trail = worker->keeps_trail ? make_trail(worker) : NULL;
     }
     worker->leg = NULL;
     worker->last.block = NULL;
@@ -57,10 +91,11 @@ static void stand_after(struct cst_summer *worker, const struct cst_event *range
     worker->last = *range;
     worker->instructions = 0;
     worker->restores_sp = false;
-    worker->trail.count = 0;
+    worker->last_turn = NULL;
+    worker->is_paused = false;
+    worker->recent_count = 0;
     worker->sums.count = 1;
-    worker->calls.count = 0;
-    worker->top = worker->frames;
+    worker->top = worker->known = worker->frames;
     *worker->top = (struct cst_leg_frame){ .function = key & ~(uint32_t)CST_KEY_FLAGS };
 }
 
@@ -118,6 +153,9 @@ static inline struct cst_event *summarize(struct cst_summer *worker, uint32_t ra
                                .instructions = worker->instructions - before };
     if (!worker->leg)
         begin_leg(worker, out);
+    else if (worker->is_paused)
+        out->code = CST_RESUMES_LEG;
+    worker->is_paused = false;
     return out + 1;
 }
 
@@ -131,15 +169,16 @@ static inline const struct cst_event *take(struct cst_summer *worker, const stru
     if (event->type == CST_EVENT_RANGE && worker->last.block)
         event = sum_up(worker, event, end);
     if (event > first) {
-        if (worker->keeps_trail)
-            cst_trail_add(&worker->trail, first, event);
+        remember(worker, first, event);
         *out = summarize(worker, (uint32_t)(event - first), before, *out);
         return event;
     }
     if (event->type == CST_EVENT_RANGE)
         stand_after(worker, event);
-    else if (event->type != CST_EVENT_TIME || worker->keeps_calls)
+    else if (event->type != CST_EVENT_TIME)
         end_leg(worker);
+    else if (worker->keeps_calls)
+        pause_leg(worker);
     *(*out)++ = *event;
     return event + 1;
 }
@@ -214,6 +253,7 @@ static inline const struct cst_event *take_paths(struct cst_summer *worker,
     const struct cst_event *path =
         worker->last.block ? sum_up_paths(worker, first, end, &count, &partly) : first;
 
+    remember(worker, first, path);
     if (count && !partly) {
         /* A library and its caller can take turns at every branch, so they share summaries. */
         if (path < end && path->type == CST_EVENT_PATH &&
@@ -228,6 +268,7 @@ static inline const struct cst_event *take_paths(struct cst_summer *worker,
 
     for (; partly; partly -= range++->block->count)
         worker->last = *range;
+    remember(worker, ranges, range);
     *out = summarize(worker, count + (uint32_t)(range - ranges), before, *out);
     while (range < stop)
         range = take(worker, range, stop, out);
@@ -279,7 +320,7 @@ static void release(void *opaque)
 struct cst_digester cst_summing_digester(struct cst_summing *summing)
 {
     return (struct cst_digester){ .user = summing,
-                                  .takes_paths = !summing->stacks->shared.keeps_trail,
+                                  .takes_paths = true,
                                   .begin = begin,
                                   .digest = digest,
                                   .end = end,
@@ -301,16 +342,15 @@ struct cst_summing *cst_summing_open(struct cst_stacks *stacks, const struct cst
 
     *summing = (struct cst_summing){ .stacks = stacks,
                                      .criteria = criteria,
-
                                      .lock = PTHREAD_MUTEX_INITIALIZER };
     stacks->lock = &summing->lock;
-    stacks->shared.unnumbered |= !stacks->shared.lists_calls;
+    stacks->shared.unnumbered |= !stacks->shared.listers.count;
     while (summing->workers.count < workers) {
         struct cst_summer *worker = CST_APPEND(summing->workers, cst_alloc(1, sizeof *worker));
 
         worker->summing = summing;
         worker->keeps_trail = stacks->shared.keeps_trail;
-        worker->keeps_calls = stacks->shared.lists_calls;
+        worker->keeps_calls = stacks->shared.listers.count;
         CST_EACH (observer, stacks->shared.observers)
             worker->keeps_sums |= (*observer)->sum != NULL;
         worker->facts =

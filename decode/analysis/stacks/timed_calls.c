@@ -31,7 +31,7 @@ struct cst_track_times {
 
 static struct progress progress_of(const struct cst_stack *stack)
 {
-    return (struct progress){ stack->spent.instructions + stack->unselected, stack->pauses };
+    return (struct progress){ cst_position_of(stack), stack->pauses };
 }
 
 static struct cst_track_times *times_of(struct cst_timed_calls *calls,
@@ -159,13 +159,14 @@ static void give(struct cst_timed_calls *calls, struct cst_track_times *times,
 static void give_brief(struct cst_timed_calls *calls, struct cst_track_times *times,
                        struct cst_call_event *event)
 {
-    const struct cst_brief_call *first = calls->brief.at + calls->brief_given;
+    const struct cst_leg_call *first = calls->brief.at + calls->brief_given;
 
     if (event->at.estimate == CST_NO_TIME) {
         calls->take_brief(calls, event, first, NULL);
     } else {
         struct cst_pace pace = place(times, &event->at);
 
+        pace.instructions -= event->position;
         calls->take_brief(calls, event, first, &pace);
     }
     calls->brief_given += event->number;
@@ -320,23 +321,14 @@ static bool take_calls(struct cst_observer *observer, const struct cst_stack *st
         return false;
 
     struct cst_call_event *event = add(calls, stack, CST_BRIEF_CALLS, 0);
-    uint64_t shift = progress_of(stack).instructions - listed->now;
-    struct cst_brief_call *brief =
-        CST_RESERVE(calls->brief, calls->brief.count + listed->count) + calls->brief.count;
 
-    for (size_t i = 0; i < listed->count; i++) {
-        const struct cst_leg_call *call = &listed->at[i];
-
-        brief[i] =
-            (struct cst_brief_call){ call->entered ? call->routine : NULL, listed->numbers[i],
-                                     call->start + shift, call->end + shift };
-    }
+    CST_RESERVE(calls->brief, calls->brief.count + listed->count);
+    memcpy(calls->brief.at + calls->brief.count, listed->at, listed->count * sizeof *listed->at);
     calls->brief.count += listed->count;
     calls->weight += 2 * listed->count - 1;
     event->number = listed->count;
-    if (stack->has_timestamps)
-        event->at.estimate = brief[listed->count - 1].end;
-    else
+    event->position = listed->shift;
+    if (!stack->has_timestamps)
         give_waiting(calls, 0);
     return true;
 }

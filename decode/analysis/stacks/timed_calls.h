@@ -51,13 +51,6 @@ static inline uint64_t cst_estimate_at(const struct cst_pace *pace, uint64_t ins
     return CST_MIN(estimate, pace->latest);
 }
 
-/* A call that began and returned between two timestamps, with no exception or gap in it. */
-struct cst_brief_call {
-    const struct cst_routine *routine; /* NULL if it was not `entered` */
-    uint64_t number;
-    uint64_t start, end; /* as for cst_estimate_at */
-};
-
 /* They nest in pairs, the first of each beginning what the second ends. */
 enum cst_call_event_type {
     CST_CALL_BEGINS,
@@ -70,7 +63,11 @@ enum cst_call_event_type {
     CST_TAKES_CPU,
     CST_TRACE_GAP,
 
-    CST_BRIEF_CALLS, /* `number` of them; only for `take_brief` */
+    /*
+     * Only for `take_brief`: `number` calls that began and returned between two timestamps, with no
+     * exception or gap among them. `position` is their `shift`.
+     */
+    CST_BRIEF_CALLS,
 };
 
 struct cst_call_event {
@@ -102,17 +99,18 @@ struct cst_timed_calls {
                  const struct cst_moment *start);
     /*
      * With no `depth_limit`, this may be set too. Brief calls may then come in bulk, in the order
-     * of their ends, and not to `take`. `pace` is NULL without timestamps.
+     * of their starts, and not to `take`. `pace` counts their leg's instructions; it is NULL
+     * without timestamps.
      */
     void (*take_brief)(struct cst_timed_calls *, const struct cst_call_event *,
-                       const struct cst_brief_call *, const struct cst_pace *pace);
+                       const struct cst_leg_call *, const struct cst_pace *pace);
     size_t depth_limit; /* as --depth: what lies deeper is left out, as is all outside --within */
 
     const struct cst_clock *clock;
     CST_LIST(struct cst_track_times) tracks; /* by index */
     CST_LIST(struct cst_call_event) waiting; /* oldest first */
     size_t given;                            /* of those */
-    CST_LIST(struct cst_brief_call) brief;   /* of the waiting events */
+    CST_LIST(struct cst_leg_call) brief;     /* of the waiting events */
     size_t brief_given;
     size_t weight, weight_given; /* of the events, with two for each brief call */
     uint64_t last_ticks, step,
