@@ -49,6 +49,11 @@ struct cst_shown {
 struct cst_shown cst_show_count(uint64_t count);
 struct cst_shown cst_show_size(uint64_t bytes);
 
+static inline const char *cst_plural(uint64_t count)
+{
+    return count == 1 ? "" : "s";
+}
+
 /* From 0 to 1, as "12.3%". A part is never rounded to nothing, nor to the whole. */
 struct cst_shown cst_show_share(double share);
 

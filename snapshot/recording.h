@@ -145,6 +145,7 @@ struct cst_segment {
     bool continues;       /* its bytes carry straight on from the segment before */
     bool wrapped;         /* trace ahead of it was overwritten */
     bool truncated;       /* trace after it was dropped */
+    bool uncollected;     /* that was not for lack of room: Linux left it in a shared sink */
 };
 
 /* Records of the Statistical Profiling Extension, with no hole among them. */

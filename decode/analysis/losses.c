@@ -29,6 +29,7 @@ bool cst_next_segment_edge(const struct cst_buffer *buffer, struct cst_segment_e
     edge->ragged = ends_frames ? edge->stretch % CST_FRAME_SIZE : 0;
     edge->wrapped = after && after->wrapped;
     edge->truncated = before && before->truncated;
+    edge->uncollected = before && before->uncollected;
     edge->is_inner = before && after;
     return true;
 }
@@ -85,5 +86,5 @@ void cst_check_lossless(struct cst_recording *rec, uint64_t losses)
     cst_add_problem(rec, CST_PROBLEM_LOST_TRACE,
                     "the capture was to be lossless, but trace is missing in %s place%s; "
                     "cs-decode info says why",
-                    cst_show_count(losses).text, losses == 1 ? "" : "s");
+                    cst_show_count(losses).text, cst_plural(losses));
 }

@@ -20,7 +20,7 @@ bool cst_reads_buffer(const struct cst_recording *rec, const struct cst_engine_o
 struct cst_segment_edge {
     uint64_t offset; /* in the buffer */
     uint64_t ragged; /* bytes ahead of it that make no whole frame */
-    bool wrapped, truncated;
+    bool wrapped, truncated, uncollected;
     bool is_inner; /* there is trace on both sides */
     size_t next;   /* the segment after it */
     uint64_t stretch;

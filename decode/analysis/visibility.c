@@ -192,7 +192,7 @@ char *cst_why_incomplete(const struct cst_decoded *decoded, struct cst_spots spo
 
     if (losses)
         return cst_format("trace is missing in %s place%s", cst_show_count(losses).text,
-                          losses == 1 ? "" : "s");
+                          cst_plural(losses));
     for (size_t i = 0; i < CST_LENGTH(undecoded_sources); i++)
         if (cst_has_problem(decoded->rec, undecoded_sources[i]))
             return cst_copy("the trace of some source is left out");

@@ -40,7 +40,7 @@ static void print_counts(struct cst_output *out, const json_t *counts)
         cst_put_format(out, "; %s of the branches not followed", cst_show_share(undecoded).text);
     if (number_at(counts, "losses"))
         cst_put_format(out, "; trace is missing in %s place%s", count_at(counts, "losses").text,
-                       number_at(counts, "losses") == 1 ? "" : "s");
+                       cst_plural(number_at(counts, "losses")));
     cst_put_text(out, "\n");
 }
 

@@ -17,7 +17,7 @@ char *cst_describe_decoded(const struct cst_counts *counts)
                                              cst_show_share(undecoded).text)
                                 : cst_copy("every traced branch was followed");
     char *text = losses ? cst_format("%s, and trace is missing in %s place%s", share,
-                                     cst_show_count(losses).text, losses == 1 ? "" : "s")
+                                     cst_show_count(losses).text, cst_plural(losses))
                         : cst_copy(share);
 
     free(share);

@@ -8,6 +8,9 @@
 enum {
     BUILD_ID_AT = 12,
     BUILD_ID_NAME_AT = 36,
+    ID_ENTRIES_AT = 16,
+    ID_ENTRY_SIZE = 32,
+    ID_ENTRY_CPU_AT = 16,
 };
 
 struct gathering {
@@ -16,6 +19,7 @@ struct gathering {
     bool has_metadata, refused, tracing;
     uint64_t now;
     struct cst_perf_time_conv conv;
+    struct cst_table cpus_by_id; /* of events */
 };
 
 static void take_build_id(struct cst_perf_contents *contents, const uint8_t *bytes, size_t size)
@@ -98,6 +102,28 @@ static uint64_t time_of(struct gathering *gathering, const struct cst_perf_recor
     return gathering->now;
 }
 
+static void take_id_index(struct gathering *gathering, const struct cst_perf_record *record)
+{
+    const struct cst_perf_file *file = gathering->contents->file;
+    uint64_t left = record->size < ID_ENTRIES_AT ? 0 : cst_perf_number(file, record->bytes + 8, 8);
+
+    for (size_t at = ID_ENTRIES_AT; left && at + ID_ENTRY_SIZE <= record->size;
+         at += ID_ENTRY_SIZE, left--) {
+        uint64_t id = cst_perf_number(file, record->bytes + at, 8);
+        int32_t *cpu = cst_table_obtain(&gathering->cpus_by_id, id, 0, sizeof *cpu);
+
+        *cpu = (int32_t)cst_perf_number(file, record->bytes + at + ID_ENTRY_CPU_AT, 8);
+    }
+}
+
+/* perf does not ask for the CPU in these records, but each CPU has an event of its own. */
+static int32_t cpu_of(const struct gathering *gathering, const struct cst_perf_record *record)
+{
+    const int32_t *cpu = cst_table_get(&gathering->cpus_by_id, record->id, 0);
+
+    return record->cpu < 0 && cpu ? *cpu : record->cpu;
+}
+
 static void take_event(struct gathering *gathering, const struct cst_perf_record *record)
 {
     struct cst_perf_contents *contents = gathering->contents;
@@ -122,6 +148,10 @@ static void take_event(struct gathering *gathering, const struct cst_perf_record
         return;
     } else if (event.says.kind == CST_SIDEBAND_OTHER) {
         return;
+    } else if (record->type == PERF_RECORD_SWITCH || record->type == PERF_RECORD_EXIT) {
+        event.says.cpu = cpu_of(gathering, record);
+        event.leaves_cpu =
+            record->type == PERF_RECORD_EXIT || record->misc & PERF_RECORD_MISC_SWITCH_OUT;
     }
     event.says.name = cst_keep(contents->rec, event.says.name);
     event.says.time = time_of(gathering, record);
@@ -159,6 +189,8 @@ static void take_record(void *context, const struct cst_perf_record *record)
                                               .cpu = cst_perf_s32(record, 40) });
     } else if (record->type == CST_PERF_BUILD_ID) {
         take_build_id(contents, contents->file->bytes.at + record->offset, record->size);
+    } else if (record->type == CST_PERF_ID_INDEX) {
+        take_id_index(gathering, record);
     } else if (record->type == CST_PERF_TIME_CONV) {
         take_time_conversion(gathering, record);
     } else if (record->type == PERF_RECORD_KSYMBOL) {
@@ -239,6 +271,7 @@ int cst_perf_gather(struct cst_perf_contents *contents, struct cst_perf_file *fi
 
     *contents = (struct cst_perf_contents){ .file = file, .rec = rec };
     cst_perf_walk(file, take_record, &gathering);
+    cst_table_free_all(&gathering.cpus_by_id);
     if (gathering.refused)
         return -1;
     if (!gathering.has_metadata)

@@ -22,6 +22,8 @@ struct cst_perf_event {
     size_t order;
     struct cst_sideband_record says; /* for the types below, only its time, CPU and thread */
     uint64_t start, size, flags;     /* AUX. For AUX_OUTPUT_HW_ID, `flags` is its word */
+    bool leaves_cpu;                 /* SWITCH or EXIT: its thread is traced there no longer */
+    bool handed_over;                /* ITRACE_START: the trace unit was running already */
 };
 
 struct cst_perf_contents {
@@ -45,7 +47,7 @@ int cst_perf_gather(struct cst_perf_contents *contents, struct cst_perf_file *fi
 void cst_perf_release(struct cst_perf_contents *contents);
 
 /* Completes the recording that was given to cst_perf_gather. */
-void cst_perf_fill_recording(const struct cst_perf_contents *contents);
+void cst_perf_fill_recording(struct cst_perf_contents *contents);
 
 /* Parts of that: trace into buffers and sources, provenance into facts, KSYMBOLs into code. */
 void cst_perf_add_trace(const struct cst_perf_contents *contents);

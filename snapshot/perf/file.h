@@ -34,8 +34,8 @@ struct cst_perf_record {
     uint64_t offset;       /* in the file; that of its wrapper, if it was compressed */
     uint64_t payload_size; /* of the uncounted bytes that follow it, as far as the file has them */
 
-    /* From its trailer. What that lacks is 0 for the time, and otherwise -1. */
-    uint64_t sample_type, time;
+    /* From its trailer. What that lacks is 0 for the time and the ID, and otherwise -1. */
+    uint64_t sample_type, time, id;
     int32_t pid, tid, cpu;
 };
 

@@ -8,7 +8,7 @@
 
 #include "snapshot/elf.h"
 #include "snapshot/guests.h"
-#include "snapshot/perf/contents.h"
+#include "snapshot/perf/handovers.h"
 #include "snapshot/perf/perf.h"
 #include "snapshot/symbol_list.h"
 
@@ -211,8 +211,9 @@ static bool has_kernel_at_el2(const struct cst_perf_contents *contents)
     return unit && (unit->regs[CST_TRCCONFIGR] & CST_PERF_TRACES_VMID) == CST_PERF_TRACES_VMID;
 }
 
-void cst_perf_fill_recording(const struct cst_perf_contents *contents)
+void cst_perf_fill_recording(struct cst_perf_contents *contents)
 {
+    cst_perf_find_handovers(contents);
     report_damage(contents);
     cst_perf_add_facts(contents);
     (contents->metadata.is_spe ? cst_perf_add_samples : cst_perf_add_trace)(contents);

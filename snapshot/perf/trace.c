@@ -2,7 +2,7 @@
 #include <inttypes.h>
 
 #include "common/text.h"
-#include "snapshot/perf/fragments.h"
+#include "snapshot/perf/shared_sink.h"
 
 struct sorting {
     const struct cst_perf_contents *contents;
@@ -145,6 +145,7 @@ void cst_perf_add_trace(const struct cst_perf_contents *contents)
     CST_EACH (unit, contents->metadata.units)
         if (!unit->has_hw_id && sorting.sinks.used == 1)
             unit->sink = usual->sink;
+    cst_perf_check_shared_sink(contents, &fragments);
     CST_EACH (fragment, fragments.list)
         add_fragment(&sorting, fragment, usual);
     if (!fragments.list.count)

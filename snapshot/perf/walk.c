@@ -147,6 +147,8 @@ static void read_trailer(struct walk *walk, struct cst_perf_record *record)
             record->time = cst_perf_u64(record, at);
         } else if (field == PERF_SAMPLE_CPU) {
             record->cpu = cst_perf_s32(record, at);
+        } else if (field & (PERF_SAMPLE_ID | PERF_SAMPLE_IDENTIFIER)) {
+            record->id = cst_perf_u64(record, at);
         }
     }
 }

@@ -11,6 +11,7 @@ from support.programs import decode, decode_json, events
 FREESTANDING = ("tests/end-to-end/programs/freestanding.c", "-static", "-nostdlib")
 PROGRAMS = {"first": board.Program(*FREESTANDING, "-O1"),
             "second": board.Program(*FREESTANDING, "-O2"),
+            "naps": board.Program("tests/end-to-end/programs/naps.c", "-O1", "-static"),
             "sort": board.Program("examples/sort.c", "-O1")}
 
 RECORDED = board.Job("perf-record", """
@@ -25,13 +26,14 @@ RECORDED = board.Job("perf-record", """
     taskset -p -c 2 $$
     record processes sh -c './first & ./second; wait; exec ./first'
     taskset -p -c 0-5 $$
+    record naps ./naps
     record compressed -z ./first
     record snapshot-mode -Se --per-thread ./first
     record dynamic ./sort > /dev/null
     board-record --user pipe.record perf record -q -e cs_etm/@tmc_etr0/u -o - ./first > pipe.data
     board-record kcore.record perf record -q -N --kcore -e cs_etm/@tmc_etr0/ -o kcore.data ./first
     mkdir -p symfs$PWD symfs/bin
-    cp first second sort symfs$PWD
+    cp first second naps sort symfs$PWD
     cp /bin/busybox symfs/bin
     """, files=PROGRAMS, timeout=300)
 
@@ -86,6 +88,16 @@ def test_our_path_equals_the_boards_record(name):
             assert_nearly_all_of(runs_of(decoded), expected)
         else:
             assert_same_path(runs_of(decoded), expected)
+
+
+def test_what_the_kernel_loses_at_a_shared_sink_is_counted_and_nothing_is_listed_twice():
+    result = RECORDED.result()
+    report = decode_json("info", result.folder / "naps.data", "--symfs", result.folder / "symfs")
+    record = result.record("naps.record")
+    missing = [record.instructions(traced=True, el=0, tid=thread["tid"]) - thread["instructions"]
+               for thread in report["threads"] if thread["instructions"]]
+    assert len(missing) == 4 and min(missing) >= 0
+    assert report["losses"] or not any(missing)
 
 
 def test_a_recording_with_kcore_needs_no_kernel_file():

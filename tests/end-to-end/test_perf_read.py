@@ -225,6 +225,42 @@ def test_thousands_of_fragments_and_mappings(info, spin):
 
 
 # The sources with trace, the A-sync packets, a thread, its program, and the count of images.
+def two_threads(spin):
+    data = PerfData().info(etm4(0), etm4(1)).process(100, spin).process(200, spin)
+    return data.trace(frames(0x10, spin_trace(2))).switch_out(100)
+
+
+def test_trace_that_a_shared_sink_gave_twice_is_listed_once(info, spin):
+    again = frames(0x10, spin_trace(2))
+    report = info(two_threads(spin).trace(again, tid=200, cpu=1))
+    assert (by_cpu(report), report["losses"], codes(report)) == ({0: 6}, 1, ["truncated"])
+    report = info(two_threads(spin).trace(again))
+    assert (by_cpu(report), report["losses"], codes(report)) == ({0: 12}, 0, [])
+
+
+@pytest.mark.parametrize("collected", [False, True])
+def test_trace_that_two_cpus_left_to_each_other_is_a_loss(info, spin, collected):
+    data = two_threads(spin).start(100, 0).start(200, 1).switch_out(100, 0).switch_out(200, 1)
+    if collected:
+        trace = frames(0x12, spin_trace(5))
+        data.aux(0, len(trace), tid=200, cpu=1).auxtrace(0, trace, 200, 1)
+    report = info(data.trace(frames(0x10, spin_trace(3))))
+    assert report["instructions"] == 3 * (2 + 5 * collected + 3)
+    assert report["losses"] == len(report["problems"]) == (not collected)
+    assert all("shared sink" in problem["message"] for problem in report["problems"])
+
+
+def test_a_thread_that_takes_over_a_running_trace_unit_has_its_own_code(info, spin, other):
+    """It has no ITRACE_START, and here it calls exec in a turn that only a SWITCH tells of."""
+    data = PerfData().info(etm4(0, config=CONTEXT_ID)).process(100, spin).fork(200, 100)
+    data.trace(frames(0x10, spin_trace(2, SPIN + 4, context_id=200)), tid=200)
+    data.start(100).switch_out(100).switch_in(200).process(200, other, "/other")
+    trace = frames(0x10, spin_trace(3, context_id=100) + enter(context_id=200) + turns(7))
+    data.aux(data.heads[0, 0], len(trace), tid=200).auxtrace(data.heads[0, 0], trace)
+    assert by_thread(info(data)) == {(100, "spin"): 9, (200, "spin"): 5,
+                                     (200, "other"): 7 * other.length}
+
+
 CORPUS = {
     "n1sdp-sort": ({(1, 0x12, "ETMv4")}, 15, (265475, "sort"),
                    "/home/gergom01/target/bubblesort_singlethread/sort", 2),

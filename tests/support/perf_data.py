@@ -179,6 +179,12 @@ class PerfData:
     def start(self, tid, cpu=0):
         return self.add(12, self.pack("ii", tid, tid), tid=tid, cpu=cpu)
 
+    def switch_in(self, tid, cpu=0):
+        return self.add(14, b"", tid=tid, cpu=cpu)
+
+    def switch_out(self, tid, cpu=0):
+        return self.add(14, b"", 0x2000, tid=tid, cpu=cpu)
+
     def aux(self, offset, size, flags=0, tid=100, cpu=0):
         return self.add(11, self.pack("QQQ", offset, size, flags), tid=tid, cpu=cpu)
 

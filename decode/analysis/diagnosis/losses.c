@@ -30,7 +30,7 @@ static void find_breaks(const struct cst_buffer *buffer, bool slipped, struct br
         if (edge.wrapped)
             add_place(&breaks->wraps, buffer, edge.offset);
         breaks->late_wrap |= edge.wrapped && edge.offset;
-        if (edge.truncated)
+        if (edge.truncated && !edge.uncollected) /* the reader has given that cause */
             add_place(&breaks->drops, buffer, edge.offset);
         if (edge.ragged && !(edge.is_inner && slipped))
             add_place(&breaks->ragged, buffer, edge.offset - edge.ragged);

@@ -6,6 +6,7 @@
 #include <stddef.h>
 
 #include "common/error.h"
+#include "common/text.h"
 
 struct cst_words {
     char text[1536];
@@ -20,10 +21,5 @@ void cst_words_item(struct cst_words *words, const char *format, ...) CST_PRINTF
 
 /* Says how many items were not shown. */
 void cst_words_end_list(struct cst_words *words);
-
-static inline const char *cst_plural(size_t count)
-{
-    return count == 1 ? "" : "s";
-}
 
 #endif
