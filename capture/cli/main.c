@@ -52,6 +52,10 @@ static int set_stdout_aside(struct cst_request *request)
 
 static int run(struct cst_request *request, const cst_words *typed)
 {
+    if (request->arm || request->recover) {
+        cst_say("--arm and --recover are not in this build");
+        return CST_EXIT_USAGE;
+    }
     if (request->link < 0 && request->task == CST_TASK_CAPTURE && !strcmp(request->output, "-") &&
         set_stdout_aside(request) < 0)
         return CST_EXIT_USAGE;

@@ -4,8 +4,6 @@
 #include <limits.h>
 #include <unistd.h>
 
-#define CONFIGURATIONS "/sys/kernel/config/cs-syscfg/configurations"
-
 /* Looks among a process's descriptors for one whose target `matches`, and copies that target. */
 static bool has_open(const char *root, const char *pid, bool (*matches)(const char *, const char *),
                      char target[PATH_MAX])
@@ -81,14 +79,15 @@ static int check_perf(const char *root, struct cst_error *err)
 
 static int check_configurations(const char *root, struct cst_error *err)
 {
-    struct cst_names names = cst_sysfs_list(root, CONFIGURATIONS);
+    struct cst_names names = cst_sysfs_list(root, CST_CONFIGURATIONS);
     int result = 0;
 
     CST_EACH (name, names.list)
-        if (cst_sysfs_number(0, root, CONFIGURATIONS "/%s/enable", *name))
+        if (strcmp(*name, CST_PANICSTOP) != 0 &&
+            cst_sysfs_number(0, root, CST_CONFIGURATIONS "/%s/enable", *name))
             result = cst_fail(err,
                               "the kernel's trace configuration \"%s\" would override this "
-                              "capture; write 0 to " CONFIGURATIONS "/%s/enable",
+                              "capture; write 0 to " CST_CONFIGURATIONS "/%s/enable",
                               *name, *name);
     cst_names_free(&names);
     return result;

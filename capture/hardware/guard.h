@@ -4,6 +4,9 @@
 
 #include "capture/hardware/route.h"
 
+#define CST_CONFIGURATIONS "/sys/kernel/config/cs-syscfg/configurations"
+#define CST_PANICSTOP "panicstop" /* the one of them that a plan can get round */
+
 /* Fails if a device on the routes is in use, by a script or, as far as can be seen, by perf. */
 int cst_guard_idle(const struct cst_topology *topology, const struct cst_routes *routes,
                    struct cst_error *err);

@@ -163,3 +163,8 @@ int cst_sysfs_write(const char *root, const char *path, const char *value)
     errno = cause;
     return result;
 }
+
+struct cst_value cst_boot_id(const char *root)
+{
+    return cst_sysfs_text(root, "/proc/sys/kernel/random/boot_id");
+}

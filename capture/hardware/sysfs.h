@@ -32,6 +32,9 @@ uint64_t cst_sysfs_field(uint64_t fallback, const char *key, int base, const cha
 /* Empty if it is not known. */
 struct cst_set cst_cpus_online(const char *root);
 
+/* A UUID that is new at each boot. */
+struct cst_value cst_boot_id(const char *root);
+
 struct cst_names {
     CST_LIST(char *) list;
 };

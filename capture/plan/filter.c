@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "capture/kernel/kernel.h"
+#include "capture/plan/kernel_event.h"
 #include "capture/plan/libraries.h"
 #include "capture/plan/locate.h"
 #include "capture/process/workload.h"
@@ -231,8 +232,8 @@ static int look_in_kernel(struct search *search)
         cst_kernel_symbols(search->kernel, search->request->root, search->err) < 0)
         return certain ? -1 : ABSENT;
 
-    int result =
-        cst_locate_in_kernel(search->kernel, filter->symbol, filter->file, &extent, search->err);
+    const char *function = cst_kernel_function_for(filter, search->kernel);
+    int result = cst_locate_in_kernel(search->kernel, function, filter->file, &extent, search->err);
 
     if (result == ABSENT && !filter->file && cst_filter_is_range(filter))
         result = cst_locate_in_kernel(search->kernel, NULL, filter->symbol, &extent, search->err);
@@ -322,6 +323,8 @@ int cst_filters_prepare(struct cst_request *request, struct cst_error *err)
         if (result == 0 && prepare(&search) < 0)
             result = cst_wrap(err, "%s %s", cst_filter_option(filter->role), filter->text);
     }
+    if (result == 0)
+        result = cst_complete_stop_on(request, kernel, err);
     cst_recording_free(kernel);
     return result;
 }

@@ -82,11 +82,6 @@ int cst_journal_lock(const char *root, struct cst_error *err)
                     (int)lock.l_pid);
 }
 
-static struct cst_value boot_id(const char *root)
-{
-    return cst_sysfs_text(root, "/proc/sys/kernel/random/boot_id");
-}
-
 int cst_journal_save(const char *root, const struct cst_steps *undo, struct cst_error *err)
 {
     char *path = cst_format("%s" JOURNAL, root);
@@ -94,7 +89,7 @@ int cst_journal_save(const char *root, const struct cst_steps *undo, struct cst_
 
     free(path);
     if (out) {
-        cst_put_format(out, HEADING "\nboot %s", boot_id(root).text);
+        cst_put_format(out, HEADING "\nboot %s", cst_boot_id(root).text);
         CST_EACH (step, undo->list)
             cst_put_format(out, "\n%s%s %s %s", step->optional ? "try " : "", words[step->action],
                            step->path, step->value ? step->value : "");
@@ -142,7 +137,8 @@ int cst_journal_undo(const char *root, const struct cst_steps *undo, struct cst_
 
 static bool is_ours_to_touch(const char *path)
 {
-    static const char *const places[] = { CST_DEVICES "/", "/dev/", "/sys/kernel/config/" };
+    static const char *const places[] = { CST_DEVICES "/", "/dev/", "/sys/kernel/config/",
+                                          "/sys/devices/system/cpu/" };
     const char *upwards = strstr(path, "/..");
 
     for (size_t i = 0; i < CST_LENGTH(places); i++)
@@ -192,12 +188,11 @@ static int replay(const char *root, const char *path, struct cst_lines *lines,
     if (!sound) {
         result = cst_fail(err, "%s:%u: this is not an undo list; check the devices, and remove it",
                           path, lines->number);
-    } else if (strcmp(boot, boot_id(root).text) != 0) {
+    } else if (strcmp(boot, cst_boot_id(root).text) != 0) {
         drop(root); /* the reboot has undone it */
     } else if (cst_guard_no_reader(root, err) < 0 || cst_journal_undo(root, &steps, err) < 0) {
         result = -1;
     } else {
-        cst_say("restored the devices after a capture that was killed");
         result = 1;
     }
     cst_steps_free(&steps);
@@ -231,12 +226,10 @@ static bool rescue_unfinished(const char *root)
     return rescued;
 }
 
-int cst_journal_replay(const char *root, struct cst_error *err)
+int cst_journal_undo_saved(const char *root, struct cst_error *err)
 {
-    bool rescued = rescue_unfinished(root);
-
     if (!cst_sysfs_exists(root, JOURNAL))
-        return rescued;
+        return 0;
 
     char *path = cst_format("%s" JOURNAL, root);
     struct cst_lines lines;
@@ -248,4 +241,14 @@ int cst_journal_replay(const char *root, struct cst_error *err)
     }
     free(path);
     return result;
+}
+
+int cst_journal_replay(const char *root, struct cst_error *err)
+{
+    bool rescued = rescue_unfinished(root);
+    int result = cst_journal_undo_saved(root, err);
+
+    if (result > 0)
+        cst_say("restored the devices after a capture that was killed");
+    return result ? result : rescued;
 }

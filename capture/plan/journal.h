@@ -22,7 +22,10 @@ int cst_steps_undo(const char *root, const struct cst_steps *undo, struct cst_er
 /* The same. Unless a step fails, the saved list is then dropped. */
 int cst_journal_undo(const char *root, const struct cst_steps *undo, struct cst_error *err);
 
-/* Undoes a run that was killed, and says so. Returns 1 if there was one, 0 if not, or -1. */
+/* Runs the list that an earlier process saved. Returns 1 if there was one, 0 if not, or -1. */
+int cst_journal_undo_saved(const char *root, struct cst_error *err);
+
+/* The same for a run that was killed, and says so. */
 int cst_journal_replay(const char *root, struct cst_error *err);
 
 /* Runs a step that keeps no node open. Returns 0, or -1 and errno. */

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <unistd.h>
 
+#include "capture/plan/plan_panic.h"
 #include "capture/plan/planner.h"
 
 #define POLICIES "/sys/kernel/config/stp-policy"
@@ -204,6 +205,7 @@ int cst_plan_make(struct cst_plan *plan, const struct cst_topology *topology,
     plan_reads(&planner);
     plan_stop(&planner, CST_STOP);
     plan_units(&planner, CST_UNDO);
+    cst_plan_for_panic(&planner);
     return planner.refused ? -1 : 0;
 }
 

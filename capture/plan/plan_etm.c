@@ -108,13 +108,13 @@ static void select_resource(struct cst_planner *planner, unsigned selector, uint
     cst_plan_hex(planner, "res_ctrl", resource);
 }
 
-/* The comparator that stops this CPU also raises event 0, for the sinks and the other CPUs. */
-static void plan_stop_on(struct cst_planner *planner, unsigned comparator)
+/* The comparators that stop this CPU also raise event 0, for the sinks and the other CPUs. */
+static void plan_stop_on(struct cst_planner *planner, uint32_t comparators)
 {
     const struct cst_trigger *trigger = &planner->plan->trigger;
 
     if (trigger->freezes_all || trigger->by_cti || trigger->by_bus) {
-        select_resource(planner, STOP_ON_SELECTOR, SELECT_ADDRESS | 1U << comparator);
+        select_resource(planner, STOP_ON_SELECTOR, SELECT_ADDRESS | comparators);
         cst_plan_hex(planner, "event", STOP_ON_SELECTOR);
     }
     if (trigger->freezes_all) {
@@ -147,6 +147,7 @@ static void plan_filters(struct cst_planner *planner)
 {
     CST_LIST(const struct cst_filter *) points = { 0 };
     unsigned index = 0;
+    uint32_t stop_on = 0;
 
     CST_EACH (filter, planner->request->filters) {
         if (!cst_filter_is_range(filter)) {
@@ -164,9 +165,11 @@ static void plan_filters(struct cst_planner *planner)
         if (planner->device->kind == CST_DEVICE_ETM3)
             cst_plan_hex(planner, "addr_acctype", ACCESS3_EXECUTE);
         else if ((*point)->role == CST_FILTER_STOP_ON)
-            plan_stop_on(planner, index % 16);
+            stop_on |= 1U << index % 16;
         index++;
     }
+    if (stop_on)
+        plan_stop_on(planner, stop_on);
     free(points.at);
 }
 

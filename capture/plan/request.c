@@ -37,12 +37,14 @@ enum {
     DUMP,
     READY_FILE,
     HOST,
+    RECOVER,
     RUN_AS,
     LOSSLESS,
     BRANCH_BROADCAST,
     EXIT_STATUS,
     NO_PTRACE,
     ALL,
+    ARM,
     JSON,
 
     COUNTER_LIMIT = 0xffff,
@@ -65,7 +67,9 @@ static const struct argp_option options[] = {
     { "exclude", EXCLUDE, "WHAT", 0, "trace all but this code", 0 },
     { "start", START, "WHAT", 0, "a CPU starts tracing when it runs this", 0 },
     { "stop", STOP, "WHAT", 0, "a CPU stops tracing when it runs this", 0 },
-    { "stop-on", STOP_ON, "WHAT", 0, "flight recorder: end when this runs, and keep what led to it",
+    { "stop-on", STOP_ON, "WHAT", 0,
+      "flight recorder: end when this runs, and keep what led to it. Also the kernel's oops, "
+      "warning or panic",
       0 },
     { "strobe", STROBE, "WINDOW/PERIOD", 0, "trace WINDOW cycles out of every PERIOD cycles", 0 },
     { NULL, 0, NULL, 0, "Where it goes:", 3 },
@@ -78,6 +82,10 @@ static const struct argp_option options[] = {
     { "buffer-size", BUFFER_SIZE, "SIZE", 0, "of an ETR, as in 256M (default: 32M)", 0 },
     { "lossless", LOSSLESS, NULL, 0, "pause the workload and drain the sink before it wraps", 0 },
     { "max-size", MAX_SIZE, "SIZE", 0, "end at this much trace", 0 },
+    { "arm", ARM, NULL, 0,
+      "to outlast a panic: save all but the trace, exit, and leave the kernel traced", 0 },
+    { "recover", RECOVER, "DIR", 0,
+      "add the trace to what --arm saved, after a panic or without one", 0 },
     { NULL, 0, NULL, 0, "What goes with it:", 4 },
     { "cycles", CYCLES, "N", OPTION_ARG_OPTIONAL, "cycle counts, at least N apart (default: 256)",
       0 },
@@ -313,6 +321,8 @@ static const char **text_field(struct cst_request *request, int key)
         return &request->ready_file;
     case HOST:
         return &request->host;
+    case RECOVER:
+        return &request->recover;
     default:
         return &request->run_as;
     }
@@ -332,6 +342,8 @@ static bool *flag_field(struct cst_request *request, int key)
         return &request->exit_status;
     case ALL:
         return &request->all;
+    case ARM:
+        return &request->arm;
     case JSON:
         return &request->json;
     default:

@@ -45,6 +45,7 @@ struct cst_filter {
     bool in_process;     /* they are a program's or a library's */
     int owner;           /* the process that they were taken from, or 0 */
     bool warned;
+    bool implied;         /* not typed: a further address at which --stop-on stops */
     uint64_t first, last; /* inclusive */
 };
 
@@ -62,6 +63,9 @@ struct cst_request {
     const char *host; /* the board to capture on, through ssh; NULL for this machine */
     int tar_stream;   /* with -o -, what was standard output; else -1 */
     int link;         /* on the board of a --host capture, the way to the workstation; else -1 */
+
+    bool arm;            /* the trace goes on when cs-capture has exited */
+    const char *recover; /* the folder of an armed capture; NULL without --recover */
 
     char **command;    /* NULL-terminated; NULL if there is none */
     int pid;           /* 0 if there is none */
