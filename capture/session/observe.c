@@ -87,6 +87,11 @@ void cst_session_pump_code(struct cst_session *session)
         pump(session, 0, false);
 }
 
+bool cst_session_polls_code(const struct cst_session *session)
+{
+    return session->history.processes.dynamic.count;
+}
+
 void cst_session_watch_first_calls(struct cst_session *session)
 {
     struct cst_workload *workload = &session->workload;

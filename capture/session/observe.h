@@ -25,4 +25,7 @@ void cst_session_pump_code(struct cst_session *session);
 /* For capture/process/tracees.h. */
 void cst_session_notice(void *context, const struct cst_notice *notice);
 
+/* Whether code can now come or change with nothing to wake the capture. */
+bool cst_session_polls_code(const struct cst_session *session);
+
 #endif

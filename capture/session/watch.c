@@ -224,7 +224,7 @@ static bool sleep_until_needed(const struct watch *watch)
 
     until = watch->deadline ? CST_MIN(until, watch->deadline) : until;
     until = watch->interval ? CST_MIN(until, watch->next_look) : until;
-    until = session->history.processes.dynamic.count ? CST_MIN(until, watch->next_copy) : until;
+    until = cst_session_polls_code(session) ? CST_MIN(until, watch->next_copy) : until;
     until = watch->shows_progress ? CST_MIN(until, watch->next_progress) : until;
 
     struct timespec timeout = cst_timespec(until - CST_MIN(until, now));
@@ -255,7 +255,7 @@ static int attend(struct watch *watch, bool has_records, struct cst_error *err)
     if (session->ending)
         return 0;
 
-    bool copies = session->history.processes.dynamic.count && now >= watch->next_copy;
+    bool copies = cst_session_polls_code(session) && now >= watch->next_copy;
 
     if (has_records)
         cst_session_pump(session);
