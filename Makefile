@@ -6,12 +6,12 @@ PROJECT_FLAGS = -std=c11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -DCST_VERSION='"$(
                 -pthread $(WARNINGS) $(WERROR)
 
 SNAPSHOT_LIBS := -liniparser -ljansson -lelf -lzstd -lz
-DECODE_LIBS := -lopencsd_c_api -lopencsd -lcapstone -ldw -liberty $(SNAPSHOT_LIBS)
+DECODE_LIBS := -lopencsd_c_api -lopencsd -lcapstone -liberty $(SNAPSHOT_LIBS)
 
-# Loading the large libraries takes longer than decoding a small trace, so cs-decode holds its own
+# Loading OpenCSD and Capstone takes longer than decoding a small trace, so cs-decode holds its own
 # copies, whose pages are read only when they are used. `make STATIC_LIBS=` shares them instead.
 STATIC_LIBS ?= -static-libgcc $(ONLY_ARM) \
-    -Wl,-Bstatic -lopencsd_c_api -lopencsd -lstdc++ -lcapstone -ldw -llzma -lbz2 -Wl,-Bdynamic
+    -Wl,-Bstatic -lopencsd_c_api -lopencsd -lstdc++ -lcapstone -Wl,-Bdynamic
 # Leaves out Capstone's other architectures, whose tables would be relocated at every start.
 ONLY_ARM := $(foreach name,BPF EVM M680X M68K MOS65XX Mips PPC RISCV SH Sparc SystemZ TMS320C64x \
     TRICORE WASM X86 XCore,-Wl,--defsym=$(name)_global_init=0,--defsym=$(name)_option=0)

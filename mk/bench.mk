@@ -12,4 +12,4 @@ bench:
 $(BUILD)/bench/%: $(BUILD)/obj/tests/bench/%.o $(BUILD)/lib/tests/unit/support.a \
                   $(BUILD)/lib/decode.a $(SHARED_ARCHIVES)
 	@mkdir -p $(@D)
-	$(CC) -pthread $(CFLAGS) $(LDFLAGS) $^ -lcmocka $(DECODE_LIBS) -o $@
+	$(CC) -pthread $(CFLAGS) $(LDFLAGS) $^ -lcmocka -ldw $(DECODE_LIBS) -o $@

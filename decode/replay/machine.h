@@ -2,8 +2,7 @@
 #ifndef CST_REPLAY_MACHINE_H
 #define CST_REPLAY_MACHINE_H
 
-#include <elfutils/libdw.h>
-
+#include "decode/program/dwarf/libdw.h"
 #include "decode/replay/frames.h"
 #include "decode/replay/layout.h"
 

@@ -119,7 +119,14 @@ def test_uninstall_removes_all_that_install_wrote_and_nothing_else(place):
 
 def test_the_package_names_the_libraries_that_it_needs(place):
     depends = run("dpkg-deb", "--field", place / "package.deb", "Depends").stdout
-    assert {"libopencsd1", "libiniparser1", "libelf1"} <= set(depends.replace(",", " ").split())
+    assert all(name in depends for name in ("libopencsd1", "libiniparser", "libelf1", "libdw1"))
+
+
+@pytest.mark.parametrize("arguments, loaded", [(["list"], set()), (["list", "-S"], {"libdw"})])
+def test_cs_decode_loads_a_large_library_only_when_it_needs_it(place, arguments, loaded):
+    said = run(place / "installed/bin/cs-decode", *arguments, place / "snapshot",
+               env={"LD_DEBUG": "files"}).stderr
+    assert set(re.findall(r"file=(libdw|libcapstone|libopencsd|libstdc)", said)) == loaded
 
 
 def options_of(program):

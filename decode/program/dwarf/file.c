@@ -1,7 +1,6 @@
 #include "decode/program/dwarf/file.h"
 
 #include <dwarf.h>
-#include <elfutils/libdwelf.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -20,11 +19,11 @@ static int find_nothing(Dwfl_Module *module, void **user, const char *name, Dwar
 
 static Elf *relocate(struct cst_dwarf_file *file, const char *path)
 {
-    static const Dwfl_Callbacks callbacks = { .find_debuginfo = find_nothing,
-                                              .section_address = dwfl_offline_section_address };
     Dwarf_Addr bias;
 
-    file->session = dwfl_begin(&callbacks);
+    file->callbacks.find_debuginfo = find_nothing;
+    file->callbacks.section_address = dwfl_offline_section_address;
+    file->session = dwfl_begin(&file->callbacks);
 
     Dwfl_Module *module =
         file->session ? dwfl_report_elf(file->session, "", path, -1, MODULE_BASE, true) : NULL;

@@ -2,10 +2,9 @@
 #ifndef CST_PROGRAM_DWARF_FILE_H
 #define CST_PROGRAM_DWARF_FILE_H
 
-#include <elfutils/libdwfl.h>
-
 #include "decode/program/code/binary.h"
 #include "decode/program/dwarf/intervals.h"
+#include "decode/program/dwarf/libdw.h"
 #include "decode/program/dwarf/source_files.h"
 
 /* Code whose addresses in the DWARF, from `start` on, are link addresses from `linked` on. */
@@ -15,10 +14,11 @@ struct cst_code_section {
 
 /* Its sections are inflated and relocated once, for all its readers. */
 struct cst_dwarf_file {
-    int fd;                 /* tells libdw, as a reader opens, where .dwo files may be */
-    Elf *elf;               /* NULL if it cannot be read */
-    Dwfl *session;          /* owns `elf`, if that needed relocating */
-    struct cst_elf *shared; /* what dwz has moved out of it, or NULL */
+    int fd;                   /* tells libdw, as a reader opens, where .dwo files may be */
+    Elf *elf;                 /* NULL if it cannot be read */
+    Dwfl *session;            /* owns `elf`, if that needed relocating */
+    Dwfl_Callbacks callbacks; /* of the session */
+    struct cst_elf *shared;   /* what dwz has moved out of it, or NULL */
     const char *path;
     CST_LIST(struct cst_code_section) sections;
 };

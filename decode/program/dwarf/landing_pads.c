@@ -1,9 +1,9 @@
 #include "decode/program/dwarf/landing_pads.h"
 
 #include <dwarf.h>
-#include <elfutils/libdw.h>
 
 #include "common/search.h"
+#include "decode/program/dwarf/libdw.h"
 #include "snapshot/debug_file.h"
 
 /* A place in a section. It fails, and gives zeros, rather than read past `end`. */
