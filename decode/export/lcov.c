@@ -1,6 +1,7 @@
 /* Line, function and branch coverage as an lcov tracefile, for each binary with DWARF that ran. */
 #include "common/say.h"
 #include "decode/analysis/coverage/binary_coverage.h"
+#include "decode/analysis/coverage/consistency.h"
 #include "decode/job/counting.h"
 #include "decode/job/views.h"
 #include "decode/program/code/binary.h"
@@ -149,6 +150,9 @@ int cst_export_lcov(struct cst_job *job, struct cst_error *err)
         cst_coverage_move(&coverage, &gathering.coverage);
         cst_coverage_settle(&coverage);
     }
+
+    size_t stray = cst_coverage_make_consistent(&coverage);
+
     for (size_t i = 0; !result && i < coverage.files.count; i++)
         put_file(job->out, coverage.files.at[i]);
     if (!result && !coverage.files.count && cst_job_is_fruitful(job))
@@ -158,6 +162,8 @@ int cst_export_lcov(struct cst_job *job, struct cst_error *err)
                           job->request->image ? " and that --image names" : "");
     if (!result && gathering.limit)
         cst_say("lines that may have run unseen, because of %s, are left out", gathering.limit);
+    if (!result && stray)
+        cst_say("branches that the compiler moved away from their lines are left out: %zu", stray);
     if (!result && gathering.doubt)
         cst_say("%s, so a line with a count of 0 may have run", gathering.doubt);
     free(gathering.doubt);

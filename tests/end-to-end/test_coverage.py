@@ -5,15 +5,20 @@ import pytest
 
 from support import board
 from support.known_source import SOURCE, tagged
-from support.programs import decode, run
+from support.programs import ROOT, decode, run
 
+UNTIDY = ROOT / "tests/end-to-end/programs/untidy.cc"
 JOB = board.Job("coverage", """
     cs-capture --user -o plain -- ./at-O0
     cs-capture --user -o plain-7 -- ./at-O0 7
     cs-capture --user -o optimised -- ./at-O2
     cs-capture --user -o fixed -- ./at-O2-fixed
     cs-capture --user -o ranged --range work --range never_called -- ./at-O0
-""", files={"at-O0": board.Program(SOURCE, "-O0"),
+    cs-capture --user -o untidy-0 -- ./untidy-O0
+    cs-capture --user -o untidy-2 -- ./untidy-O2
+""", files={"untidy-O0": board.Program(UNTIDY, "-O0", compiler="aarch64-linux-gnu-g++"),
+            "untidy-O2": board.Program(UNTIDY, "-O2", compiler="aarch64-linux-gnu-g++"),
+            "at-O0": board.Program(SOURCE, "-O0"),
             "at-O2": board.Program(SOURCE, "-O2", "-gdwarf-4"),
             "at-O2-fixed": board.Program(SOURCE, "-O2", "-gdwarf-4", "-no-pie")})
 
@@ -97,11 +102,47 @@ def test_several_inputs_are_summed(captures):
         ranges(captures / "plain") + ranges(captures / "plain-7") > 0
 
 
+def genhtml(capture, folder):
+    decode("export", "--to", "lcov", capture, "-o", folder / "trace.info")
+    done = run("genhtml", "--branch-coverage", "-o", folder / "html", folder / "trace.info")
+    # lcov 2 remarks that it works out where functions end.
+    assert re.sub(r".*\bunsupported\b.*\n", "", done.stderr) == ""
+    return done.stdout
+
+
 def test_genhtml_reads_the_tracefile(captures, tmp_path):
-    decode("export", "--to", "lcov", captures / "plain", "-o", tmp_path / "trace.info")
-    done = run("genhtml", "--branch-coverage", "-o", tmp_path / "html", tmp_path / "trace.info")
-    assert done.stderr == ""
-    assert "(4 of 5 functions)" in done.stdout and "(6 of 10 branches)" in done.stdout
+    said = genhtml(captures / "plain", tmp_path)
+    assert "(5 of 6 functions)" in said and "(6 of 10 branches)" in said
+
+
+@pytest.mark.tooling
+def test_genhtml_reads_the_tracefile_of_optimised_cplusplus(captures, tmp_path):
+    assert "branches)" in genhtml(captures / "untidy-2", tmp_path)
+
+
+@pytest.mark.parametrize("name", ["optimised", "untidy-0", "untidy-2"])
+def test_lines_functions_and_branches_agree_as_lcov_2_insists(captures, name):
+    for record in decode("export", "--to", "lcov", captures / name).stdout.split("SF:")[1:]:
+        lines, branch_ran, function_ran = line_counts(record), {}, {}
+        for line, count in re.findall(r"^BRDA:(\d+),.*,(.*)", record, re.M):
+            branch_ran[int(line)] = branch_ran.get(int(line)) or count not in "-0"
+        assert branch_ran == {line: lines[line] > 0 for line in branch_ran}
+
+        starts = {name: int(line) for line, name in re.findall(r"^FN:(\d+),(.*)", record, re.M)}
+        assert len(starts) == record.count("\nFN:") and set(starts.values()) <= lines.keys()
+        for count, name in re.findall(r"^FNDA:(\d+),(.*)", record, re.M):
+            function_ran[starts[name]] = function_ran.get(starts[name]) or count != "0"
+        owners = {max((start for start in function_ran if start <= line), default=0)
+                  for line, count in lines.items() if count}
+        assert owners - {0} == {start for start, ran in function_ran.items() if ran}
+
+
+@pytest.mark.parametrize("name", ["untidy-0", "untidy-2"])
+def test_calls_are_counted_for_inlined_and_overloaded_functions(captures, name):
+    text = decode("export", "--to", "lcov", captures / name).stdout
+    record = text.split(f"SF:{UNTIDY}\n")[1].split("end_of_record")[0]
+    assert {"FNDA:4,_Z16inlined_and_kepti", "FNDA:0,_Z12never_calledi", "FNDA:5,scaled",
+            "FNDA:1,scaled (line 16)"} <= set(record.splitlines())
 
 
 @pytest.mark.parametrize("name, program", [("optimised", "at-O2"), ("fixed", "at-O2-fixed")])

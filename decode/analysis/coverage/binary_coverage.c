@@ -37,6 +37,7 @@ struct part {
     struct cst_coverage coverage;
     CST_LIST(struct cst_covered_file *) files; /* by the ID of the source file */
     struct cst_line_counts lines;
+    struct cst_table inlined; /* by scope, the place of its record among its file's functions */
 };
 
 /* The function that a row is in. */
@@ -56,9 +57,39 @@ static struct cst_covered_file *file_of(struct part *part, struct cst_line line)
     return *file;
 }
 
-static void add_line(void *part, struct cst_line line, uint64_t count)
+/* genhtml would take all the nameless functions of a file for one. */
+static const char *keep_name(struct part *part, const struct cst_scope *function)
+{
+    char address[sizeof "0x" + 20] = "0x";
+
+    *cst_write_hex(address + 2, function->entry) = '\0';
+    return cst_coverage_keep(&part->coverage, function->symbol ? function->symbol : address);
+}
+
+/* An inlined copy was entered as often as its first line ran, and once at least if any line did. */
+static void count_inlined(struct part *part, const struct cst_scope *copy, uint64_t line_count)
+{
+    struct cst_covered_points *functions = &file_of(part, copy->declared)->functions;
+    size_t known = part->inlined.used;
+    size_t *record = cst_table_obtain(&part->inlined, (uintptr_t)copy, 0, sizeof *record);
+
+    if (part->inlined.used > known) {
+        *record = functions->list.count;
+        CST_APPEND(functions->list,
+                   (struct cst_covered_point){ .line = copy->declared.number,
+                                               .hidden = part->visibility.limit != NULL,
+                                               .name = keep_name(part, copy),
+                                               .count = line_count });
+    }
+    if (line_count && !functions->list.at[*record].count)
+        functions->list.at[*record].count = 1;
+}
+
+static void add_line(void *part, struct cst_line line, const struct cst_scope *copy, uint64_t count)
 {
     cst_cover_line(file_of(part, line), line.number, count, false);
+    if (copy && copy->outer && copy->symbol && copy->declared.file == line.file)
+        count_inlined(part, copy, count);
 }
 
 static const struct cst_spot *spot_at(const struct part *part, const struct visit *visit,
@@ -94,10 +125,12 @@ static const struct cst_content *content_at(struct part *part, uint64_t address)
     return &part->content;
 }
 
-static void add_branches(struct part *part, const struct visit *visit,
+/* Returns whether the row has any. */
+static bool add_branches(struct part *part, const struct visit *visit,
                          const struct cst_line_row *row)
 {
     struct cst_bytes code = cst_binary_code(part->survey->binary, row->start);
+    bool found = false;
 
     for (uint64_t at = 0, size; at < row->end - row->start && at + 2 <= code.size; at += size) {
         const struct cst_content *content = content_at(part, row->start + at);
@@ -109,18 +142,12 @@ static void add_branches(struct part *part, const struct visit *visit,
 
         struct cst_waypoint waypoint = cst_classify(isa, code.at + at, row->start + at);
 
-        if (waypoint.ending > CST_ENDS_BARRIER && waypoint.conditional)
+        if (waypoint.ending > CST_ENDS_BARRIER && waypoint.conditional) {
             add_branch(part, visit, row->line, row->start + at, &waypoint);
+            found = true;
+        }
     }
-}
-
-/* genhtml would take all the nameless functions of a file for one. */
-static const char *keep_name(struct part *part, const struct cst_scope *function)
-{
-    char address[sizeof "0x" + 20] = "0x";
-
-    *cst_write_hex(address + 2, function->entry) = '\0';
-    return cst_coverage_keep(&part->coverage, function->symbol ? function->symbol : address);
+    return found;
 }
 
 static void add_row(struct part *part, struct cst_unit *unit, struct visit *visit,
@@ -139,20 +166,24 @@ static void add_row(struct part *part, struct cst_unit *unit, struct visit *visi
         counted.statement = true;
         visit->records = &file_of(part, counted.line)->functions;
         visit->record = visit->records->list.count;
-        CST_APPEND(visit->records->list, (struct cst_covered_point){ .line = counted.line.number,
-                                                                     .hidden = hidden,
-                                                                     .name = name,
-                                                                     .count = count });
+        /* One that ran was called, if only before the trace began. */
+        CST_APPEND(visit->records->list,
+                   (struct cst_covered_point){ .line = counted.line.number,
+                                               .hidden = hidden,
+                                               .name = name,
+                                               .count = CST_MAX(count, (uint64_t)visit->ran) });
     }
     if (hidden)
         cst_cover_line(file_of(part, counted.line), counted.line.number, 0, true);
+
+    bool branches = row->start < row->end && add_branches(part, visit, row);
+
     /* Most of a large program never ran, and there is nothing to weigh. */
     if (visit->ran)
-        cst_line_counts_add(&part->lines, &counted, cst_unit_scope_at(unit, row->start), count);
-    else if (counted.statement)
-        add_line(part, counted.line, 0);
-    if (row->start < row->end)
-        add_branches(part, visit, row);
+        cst_line_counts_add(&part->lines, &counted, cst_unit_scope_at(unit, row->start), count,
+                            branches);
+    else if (counted.statement || branches)
+        add_line(part, counted.line, NULL, 0);
 }
 
 /* The functions that ran, keyed by their scopes; NULL stands for all code outside functions. */
@@ -192,6 +223,7 @@ static void add_unit(struct part *part, const struct cst_indexed_unit *known)
         add_row(part, unit, &visit, row);
     }
     cst_line_counts_finish(&part->lines, add_line, part);
+    cst_table_free_all(&part->inlined);
     cst_table_free(&ran);
     cst_unit_close(unit);
 }

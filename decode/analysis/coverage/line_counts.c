@@ -28,7 +28,7 @@ static void add_sign(struct cst_line_counts *counts, struct cst_line_sign sign,
 }
 
 void cst_line_counts_add(struct cst_line_counts *counts, const struct cst_line_row *row,
-                         const struct cst_scope *scope, uint64_t count)
+                         const struct cst_scope *scope, uint64_t count, bool branches)
 {
     struct cst_line_sign sign = {
         .function = cst_outermost(scope), .address = row->start, .count = count, .statement = true
@@ -39,7 +39,9 @@ void cst_line_counts_add(struct cst_line_counts *counts, const struct cst_line_r
     if (row->start == row->end)
         return;
     sign.statement = false;
+    sign.branches = branches;
     add_sign(counts, sign, row->line, copy_of(scope, row->line));
+    sign.branches = false;
     for (; scope && scope->outer; scope = scope->outer) {
         add_sign(counts, sign, scope->called, scope->outer);
         add_sign(counts, sign, scope->declared, scope);
@@ -65,6 +67,18 @@ static int by_line_and_address(const void *a, const void *b)
                                              : CST_COMPARE(right->statement, left->statement);
 }
 
+struct copy_count {
+    const struct cst_scope *copy;
+    uint64_t count;
+};
+
+static void raise_count(struct cst_table *copies, const struct cst_scope *copy, uint64_t count)
+{
+    struct copy_count *most = cst_table_obtain(copies, (uintptr_t)copy, 0, sizeof *most);
+
+    *most = (struct copy_count){ copy, CST_MAX(most->count, count) };
+}
+
 /* The signs of one line in one function. Each copy ran as often as its most frequent statement. */
 static void count_line(const struct cst_line_sign *first, const struct cst_line_sign *end,
                        cst_line_visitor *visit, void *user)
@@ -83,13 +97,19 @@ static void count_line(const struct cst_line_sign *first, const struct cst_line_
         bool back = before && (after == end ||
                                sign->address - before->address < after->address - sign->address);
         const struct cst_line_sign *nearest = back ? before : after < end ? after : sign;
-        uint64_t *count = cst_table_obtain(&copies, (uintptr_t)nearest->copy, 0, sizeof *count);
 
-        *count = CST_MAX(*count, CST_MIN(sign->count, nearest->count));
+        raise_count(&copies, nearest->copy, CST_MIN(sign->count, nearest->count));
     }
-    CST_EACH (entry, copies)
-        if (entry->value)
-            visit(user, first->line, *(uint64_t *)entry->value);
+    if (!copies.used) /* no statement starts here, as on the second line of a condition */
+        for (const struct cst_line_sign *sign = first; sign < end; sign++)
+            if (sign->branches)
+                raise_count(&copies, sign->copy, sign->count);
+    CST_EACH (entry, copies) {
+        const struct copy_count *most = entry->value;
+
+        if (most)
+            visit(user, first->line, most->copy, most->count);
+    }
     cst_table_free_all(&copies);
 }
 

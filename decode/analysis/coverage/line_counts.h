@@ -4,13 +4,14 @@
 
 #include "decode/program/dwarf/lines.h"
 
-/* A sign of a line in the code: the start of one of its statements, or some of its instructions. */
+/* Evidence that a source line ran: a DWARF is_stmt row, or any instruction of that line. */
 struct cst_line_sign {
     const struct cst_scope *function; /* the real one that holds it */
     const struct cst_scope *copy;     /* the one whose text it is in, which may be inlined */
     struct cst_line line;
     uint64_t address, count;
     bool statement;
+    bool branches; /* these instructions include a conditional branch */
 };
 
 /* Empty when zeroed. */
@@ -20,11 +21,13 @@ struct cst_line_counts {
 
 /* `count` is that of the instruction at the row's start. `scope` may be NULL. */
 void cst_line_counts_add(struct cst_line_counts *counts, const struct cst_line_row *row,
-                         const struct cst_scope *scope, uint64_t count);
+                         const struct cst_scope *scope, uint64_t count, bool branches);
 
-typedef void cst_line_visitor(void *user, struct cst_line line, uint64_t count);
+/* `copy` is the function, real or inlined, that the count is for. It may be NULL. */
+typedef void cst_line_visitor(void *user, struct cst_line line, const struct cst_scope *copy,
+                              uint64_t count);
 
-/* Visits a line once or more, with counts to be summed, and empties `counts`. */
+/* Visits each copy's lines in order, with counts to be summed, and empties `counts`. */
 void cst_line_counts_finish(struct cst_line_counts *counts, cst_line_visitor *visit, void *user);
 void cst_line_counts_free(struct cst_line_counts *counts);
 
