@@ -1,7 +1,6 @@
 /*
- * iniparser on its own lowers names, keeps only the last of a repeated key, joins a line that ends
- * in a backslash to the next, and takes quadratic time. So it is given only the values that hold a
- * quote or a comment, in batches, each under a number for a key.
+ * iniparser 4.1 and 4.2 lower names, keep only the last of a repeated key, and take quadratic time.
+ * So it is given only the values that hold a quote or a comment, in batches, each under a number.
  */
 #include "snapshot/ini.h"
 
@@ -17,12 +16,21 @@
 enum {
     BATCH = 128,
     LONGEST_PARSED_VALUE = 1000, /* iniparser takes no line over 1 KiB */
+    /* Stands in for the backslashes of Windows paths, which iniparser would take for escapes. */
+    HIDDEN_BACKSLASH = '\1',
 };
 
 struct batch {
     char *values[BATCH];
     size_t count;
 };
+
+static char *replace_all(char *text, char old, char new)
+{
+    for (char *at = text; (at = strchr(at, old));)
+        *at = new;
+    return text;
+}
 
 /* Replaces each value, in place, with what iniparser makes of it, which is never longer. */
 static int parse_batch(struct batch *batch, const char *file, struct cst_error *err)
@@ -34,7 +42,7 @@ static int parse_batch(struct batch *batch, const char *file, struct cst_error *
     if (!stream)
         return cst_fail_errno(err, "%s: cannot make a file in memory", file);
     for (size_t i = 0; i < batch->count; i++)
-        fprintf(stream, "%zu=%s ;\n", i, batch->values[i]);
+        fprintf(stream, "%zu=%s\n", i, replace_all(batch->values[i], '\\', HIDDEN_BACKSLASH));
     snprintf(name, sizeof name, "/proc/self/fd/%d", fd);
 
     dictionary *parsed = fflush(stream) ? NULL : iniparser_load(name);
@@ -46,6 +54,7 @@ static int parse_batch(struct batch *batch, const char *file, struct cst_error *
         snprintf(name, sizeof name, ":%zu", i);
         snprintf(batch->values[i], strlen(batch->values[i]) + 1, "%s",
                  iniparser_getstring(parsed, name, ""));
+        replace_all(batch->values[i], HIDDEN_BACKSLASH, '\\');
     }
     iniparser_freedict(parsed);
     batch->count = 0;

@@ -28,6 +28,7 @@ SAVED_AS = {
     "reversed": lambda text: "".join(reversed(sections(text))).encode(),
     "twice": lambda text: (text * 2).encode(),
     "backslashes": lambda text: re.sub(r"=(\w+\.(ini|bin))", r"=.\\\1", text).encode(),
+    "quoted-backslashes": lambda text: re.sub(r"=(\w+\.(ini|bin))", r'=".\\\1"', text).encode(),
 }
 
 
