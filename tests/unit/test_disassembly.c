@@ -24,6 +24,7 @@ static void test_instructions_have_their_usual_names(void **state)
         { CST_A64, 0x38401842, "ldtrb w2, [x2, #1]" },
         { CST_A64, 0x4e181c81, "mov   v1.d[1], x4" },
         { CST_A64, 0x6f20a400, "uxtl2 v0.2d, v0.4s" },
+        { CST_A64, 0xd52b773f, "gcspopm" },
 #if CS_API_MAJOR >= 5
         { CST_A64, 0x25221fe1, "whilelo p1.b, xzr, x2" },
 #endif

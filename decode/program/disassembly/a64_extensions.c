@@ -84,6 +84,12 @@ static const struct cst_form forms[] = {
     { 0xffe00c00, 0xd9600800, "stzg %D, [%N%g]" },
     { 0xffe00c00, 0xd9a00800, "st2g %D, [%N%g]" },
     { 0xffe00c00, 0xd9e00800, "stz2g %D, [%N%g]" },
+    /* The guarded control stack */
+    { 0xffffffe0, 0xd50b7700, "gcspushm %d" },
+    { 0xffffffff, 0xd52b773f, "gcspopm" },
+    { 0xffffffe0, 0xd52b7720, "gcspopm %d" },
+    { 0xffffffe0, 0xd50b7740, "gcsss1 %d" },
+    { 0xffffffe0, 0xd52b7760, "gcsss2 %d" },
     /* Branches, transactions, and processor state */
     { 0xff000010, 0x54000010, "bc.%q" },
     { 0x7f00c000, 0x74000000, "cb%h %w, %y," },
