@@ -1,21 +1,11 @@
 #include "snapshot/perf/handovers.h"
 
 struct cpu {
-    bool tracing;                          /* it has started, and not been seen to stop */
-    struct cst_perf_event *left, *arrived; /* the SWITCH records since */
+    bool tracing;                /* it has started, and has not been seen to stop */
+    struct cst_perf_event *left; /* the SWITCH by which its traced thread left */
 };
 
-/* The thread that arrived has not started tracing itself, so it took the trace over. */
-static void settle(struct cpu *cpu)
-{
-    if (cpu->left && cpu->arrived) {
-        cpu->left->leaves_cpu = false;
-        cpu->arrived->type = PERF_RECORD_ITRACE_START;
-        cpu->arrived->handed_over = true;
-        cpu->left = cpu->arrived = NULL;
-    }
-}
-
+/* A thread that starts tracing itself has its ITRACE_START ahead of its SWITCH. */
 void cst_perf_find_handovers(struct cst_perf_contents *contents)
 {
     struct cst_table cpus = { 0 };
@@ -28,14 +18,16 @@ void cst_perf_find_handovers(struct cst_perf_contents *contents)
 
         if (event->type == PERF_RECORD_ITRACE_START) {
             *cpu = (struct cpu){ .tracing = true };
-        } else if (event->type == PERF_RECORD_AUX || event->type == PERF_RECORD_EXIT) {
-            settle(cpu);
+        } else if (event->type == PERF_RECORD_EXIT ||
+                   (event->type == PERF_RECORD_AUX && cpu->left)) {
             *cpu = (struct cpu){ 0 };
         } else if (event->type == PERF_RECORD_SWITCH && event->leaves_cpu && cpu->tracing) {
-            settle(cpu);
             cpu->left = event;
         } else if (event->type == PERF_RECORD_SWITCH && cpu->left) {
-            cpu->arrived = event;
+            cpu->left->leaves_cpu = false;
+            cpu->left = NULL;
+            event->type = PERF_RECORD_ITRACE_START;
+            event->handed_over = true;
         }
     }
     cst_table_free_all(&cpus);
