@@ -235,6 +235,11 @@ static void shorten_batches(struct cst_flow *flow, struct cst_counter *counter)
         cst_engine_summarize(engine);
 }
 
+void cst_flow_shorten(struct cst_flow *flow)
+{
+    shorten_batches(flow, NULL);
+}
+
 int cst_flow_drain(struct cst_flow *flow, struct cst_counter *counter, const int *failure,
                    struct cst_error *err)
 {

@@ -57,6 +57,12 @@ const struct cst_last *cst_flow_last(const struct cst_flow *flow);
 int cst_flow_drain(struct cst_flow *flow, struct cst_counter *counter, const int *failure,
                    struct cst_error *err);
 
+/*
+ * For a caller of cst_flow_next that takes summaries, as cst_flow_drain does. Call it before the
+ * first batch, and after the stacks have their observers.
+ */
+void cst_flow_shorten(struct cst_flow *flow);
+
 /* Whether instructions came from several CPUs, with no timestamps to put them in order. */
 bool cst_flow_is_unordered(const struct cst_flow *flow);
 
