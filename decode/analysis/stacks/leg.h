@@ -79,7 +79,8 @@ struct cst_leg {
     bool restores_sp;              /* in its first frame */
     const struct cst_call_sum *sums;
     size_t sum_count;
-    const struct cst_trail *trail; /* of its own ranges; NULL if none are kept */
+    const struct cst_trail *trail;     /* of its own ranges; NULL if none are kept */
+    const struct cst_leg_steps *steps; /* see leg_steps.h; likewise. Such a leg never pauses */
 };
 
 #endif

@@ -113,7 +113,8 @@ typedef CST_LIST(struct cst_observer *) cst_observers;
 struct cst_stack_shared {
     struct cst_routines *routines;
     struct cst_name_set *within;
-    struct cst_traits *traits; /* by source index */
+    struct cst_traits *traits;           /* by source index */
+    struct cst_step_reader *step_reader; /* see leg_steps.h; an observer may set it at the start */
     cst_observers observers;
     cst_observers listers;    /* those that have `take_calls` */
     cst_observers asking;     /* those of them that want the present listed calls one by one */
@@ -131,6 +132,7 @@ struct cst_joining {
     const struct cst_turn *next;
     uint64_t now; /* the leg's instructions that the stack has spent */
     bool selected;
+    size_t turns; /* that it has taken */
 };
 
 struct cst_stack {

@@ -12,6 +12,7 @@ const struct cst_stride *cst_cut_path(struct cst_strides *strides, struct cst_bl
 {
     struct cst_event ranges[CST_MOST_ATOMS], *end = cst_unfold_path(*event, ranges);
     struct cst_stride *stride = NULL;
+    bool has_room = false;
 
     if (!strides->at || strides->count + CST_MOST_ATOMS > MOST_STRIDES) {
         if (!strides->at)
@@ -27,10 +28,12 @@ const struct cst_stride *cst_cut_path(struct cst_strides *strides, struct cst_bl
     for (const struct cst_event *range = ranges; range < end; range++) {
         uint32_t key = cst_key_of(facts, range->block);
 
-        if (!stride || stride->ending || key != (stride->key & ~(uint32_t)CST_KEY_FLAGS)) {
+        if (!has_room || stride->ending || key != (stride->key & ~(uint32_t)CST_KEY_FLAGS)) {
             stride = &strides->at[strides->count++];
             *stride = (struct cst_stride){ .first = range->block, .key = key };
         }
+        has_room = !strides->lister || cst_lister_learn(strides->lister, strides->count - 1, range,
+                                                        stride->instructions);
         stride->last = range->block;
         stride->instructions += range->block->count;
         stride->ending = (uint8_t)cst_ending_of(range);

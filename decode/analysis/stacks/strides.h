@@ -3,6 +3,7 @@
 #define CST_ANALYSIS_STACKS_STRIDES_H
 
 #include "decode/analysis/stacks/block_facts.h"
+#include "decode/analysis/stacks/leg_steps.h"
 #include "decode/engine/follow/path.h"
 
 struct cst_stride {
@@ -17,7 +18,8 @@ struct cst_stride {
 struct cst_strides {
     struct cst_stride *at;
     size_t count;
-    uint64_t first; /* the serial of at[0]; earlier ones are forgotten */
+    uint64_t first;                 /* the serial of at[0]; earlier ones are forgotten */
+    struct cst_step_lister *lister; /* NULL unless legs list their steps */
 };
 
 /* The ending of a range that can move the stack; else CST_ENDS_PLAIN. */

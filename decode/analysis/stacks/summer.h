@@ -107,8 +107,21 @@ static inline void cst_leg_list_call(struct cst_summer *worker, uint64_t now)
     call->indirect = frame->entry.from.block->ending == CST_ENDS_INDIRECT_CALL;
 }
 
+/* Once the top frame's `entry` is set. */
+static inline void cst_leg_list_entry(struct cst_summer *worker)
+{
+    const struct cst_leg_frame *top = worker->top;
+
+    if (worker->strides.lister)
+        cst_list_entry(worker->strides.lister, top->entry.routine, top->entry.entered,
+                       top->function == top[-1].function);
+}
+
 static inline void cst_leg_pop(struct cst_summer *worker, uint64_t now)
 {
+    if (worker->strides.lister)
+        cst_list_return(worker->strides.lister, worker->top->entry.routine, now);
+
     if (worker->keeps_calls && worker->top == worker->known)
         cst_leg_add_return(worker, now);
     else if (worker->keeps_calls)
@@ -162,6 +175,7 @@ static inline bool cst_leg_follow_call(struct cst_summer *worker, struct cst_leg
     entry->from = move.from;
     entry->origin = CST_BY_CALL;
     entry->entered = true;
+    cst_leg_list_entry(worker);
     return true;
 }
 
@@ -203,6 +217,7 @@ static inline bool cst_leg_follow_tail_call(struct cst_summer *worker, struct cs
     entry.routine = target->routine;
     entry.entered = target->is_entry || !target->named;
     *cst_leg_push(worker, target, move.function, move.now) = entry;
+    cst_leg_list_entry(worker);
     return true;
 }
 

@@ -75,6 +75,9 @@ static void end_leg(struct cst_summer *worker)
         leg->sums =
             cst_arena_copy(worker->memory, worker->sums.at, leg->sum_count * sizeof *leg->sums);
         leg->trail = worker->keeps_trail ? make_trail(worker) : NULL;
+        leg->steps = worker->strides.lister
+                         ? cst_lister_finish(worker->strides.lister, worker->memory)
+                         : NULL;
     }
     worker->leg = NULL;
     worker->last.block = NULL;
@@ -97,6 +100,8 @@ static void stand_after(struct cst_summer *worker, const struct cst_event *range
     worker->sums.count = 1;
     worker->top = worker->known = worker->frames;
     *worker->top = (struct cst_leg_frame){ .function = key & ~(uint32_t)CST_KEY_FLAGS };
+    if (worker->strides.lister)
+        cst_lister_start(worker->strides.lister, range);
 }
 
 static void begin_leg(struct cst_summer *worker, struct cst_event *summary)
@@ -124,6 +129,8 @@ sum_up(struct cst_summer *worker, const struct cst_event *event, const struct cs
         const uint32_t *keys = worker->facts.keys.at, function = worker->top->function;
         size_t known = worker->facts.keys.count;
         const struct cst_block *block = event->block;
+        const struct cst_event *first = event;
+        uint64_t before = now;
 
         /* Most ranges just go on in their function. */
         do {
@@ -134,6 +141,8 @@ sum_up(struct cst_summer *worker, const struct cst_event *event, const struct cs
                 break;
             block = event->block;
         } while (block->id < known && keys[block->id] == function);
+        if (worker->strides.lister)
+            cst_list_ranges(worker->strides.lister, first, event, before);
     }
     worker->instructions = now;
     worker->last = *from;
@@ -175,7 +184,7 @@ static inline const struct cst_event *take(struct cst_summer *worker, const stru
     }
     if (event->type == CST_EVENT_RANGE)
         stand_after(worker, event);
-    else if (event->type != CST_EVENT_TIME)
+    else if (event->type != CST_EVENT_TIME || worker->strides.lister)
         end_leg(worker);
     else if (worker->keeps_calls)
         pause_leg(worker);
@@ -207,6 +216,9 @@ static inline const struct cst_event *sum_up_paths(struct cst_summer *worker,
             if (!cst_leg_follow(worker, from, ending, (struct cst_stack_run){ stride->first, load },
                                 stride->key, now))
                 goto stop;
+            if (strides->lister)
+                cst_list_stride(strides->lister, (size_t)(stride - strides->at), stride->first,
+                                now);
             now += stride->instructions;
             from = (struct cst_stack_run){ stride->last, load };
             ending = stride->ending;
@@ -344,7 +356,7 @@ struct cst_summing *cst_summing_open(struct cst_stacks *stacks, const struct cst
                                      .criteria = criteria,
                                      .lock = PTHREAD_MUTEX_INITIALIZER };
     stacks->lock = &summing->lock;
-    stacks->shared.unnumbered |= !stacks->shared.listers.count;
+    stacks->shared.unnumbered |= !stacks->shared.listers.count && !stacks->shared.step_reader;
     while (summing->workers.count < workers) {
         struct cst_summer *worker = CST_APPEND(summing->workers, cst_alloc(1, sizeof *worker));
 
@@ -355,6 +367,8 @@ struct cst_summing *cst_summing_open(struct cst_stacks *stacks, const struct cst
             worker->keeps_sums |= (*observer)->sum != NULL;
         worker->facts =
             (struct cst_block_facts){ .routines = stacks->routines, .lock = &summing->lock };
+        worker->strides.lister =
+            cst_lister_open(stacks->shared.step_reader, &summing->lock, CST_DEEPEST_LEG);
         CST_RESERVE(worker->sums, 1);
         CST_RESERVE(worker->calls, 1);
     }
@@ -371,6 +385,7 @@ void cst_summing_close(struct cst_summing *summing)
         free((*worker)->sums.at);
         free((*worker)->calls.at);
         free((*worker)->strides.at);
+        cst_lister_close((*worker)->strides.lister);
         free(*worker);
     }
     summing->stacks->lock = NULL;
