@@ -104,7 +104,10 @@ bool cst_is_build_difference(struct cst_builds *builds, const struct cst_walk wa
         look_at_call(builds, walks, run, step);
     if (step->kind < CST_STEP_ENTER)
         return false;
-    return step->code ? family_of(builds, step).reshaped : family_of(builds, step).dissolved;
+    if (!(step->code ? family_of(builds, step).reshaped : family_of(builds, step).dissolved))
+        return false;
+    walks[run].paths->steps.keys.at[step - walks[run].paths->steps.list.at] |= CST_KEY_PASSED_OVER;
+    return true;
 }
 
 /* The code that a walk is in, or NULL if no step of its frame has shown that. */

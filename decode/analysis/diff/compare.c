@@ -33,16 +33,6 @@ static uint32_t last_index(const struct cst_walk *walk)
     return walk->frames.count ? walk->frames.at[walk->frames.count - 1].last : 0;
 }
 
-/* With those up to the next step, if that is where it stands. */
-static uint64_t instructions_of(const struct cst_walk *walk)
-{
-    const struct cst_diff_step *next = cst_peek(walk, 0);
-
-    return walk->instructions + (next && next->kind >= CST_STEP_LEAVE
-                                     ? walk->path->steps.at[walk->path->head].amount
-                                     : 0);
-}
-
 /* Returns whether it took a step. */
 static bool pass_over_noise(struct cst_comparison *comparison, struct cst_pair *pair, unsigned run)
 {
@@ -50,7 +40,7 @@ static bool pass_over_noise(struct cst_comparison *comparison, struct cst_pair *
     size_t head = walk->path->head;
 
     for (const struct cst_diff_step *step; (step = cst_peek(walk, 0)); cst_take_step(walk))
-        if (step->kind != CST_STEP_SWITCH &&
+        if (!cst_is_count(step) &&
             !cst_is_build_difference(&comparison->builds, pair->walks, run, step))
             break;
     return walk->path->head > head;
@@ -78,7 +68,7 @@ static uint64_t find_meeting_site(const struct cst_pair *pair)
 
     uint64_t offset = cst_find_meeting(a->code, fork->offset, ways);
 
-    return offset == CST_AT_RETURN ? 0 : cst_site_of(a->code, offset);
+    return offset == CST_AT_RETURN ? 0 : cst_site_of(a, offset);
 }
 
 static void describe_way(struct cst_way *way, const struct cst_walk *walk, bool forks)
@@ -87,7 +77,7 @@ static void describe_way(struct cst_way *way, const struct cst_walk *walk, bool 
 
     way->step = next_index(walk);
     way->fork = forks && cst_peek(walk, 0)->kind == CST_STEP_BRANCH ? way->step : last_index(walk);
-    way->instructions = instructions_of(walk);
+    way->instructions = cst_instructions_of(walk);
     for (size_t i = first; i < walk->frames.count; i++)
         CST_APPEND(way->frames, walk->frames.at[i]);
 }
@@ -115,20 +105,19 @@ static struct cst_parting *note_parting(struct cst_comparison *comparison, struc
     return parting;
 }
 
-/* A call begins so many steps `ahead`. Returns how far ahead the step `after` it is, or 0. */
+/* A call begins so many steps `ahead`. Returns how far ahead the step after it is, or 0. */
 static size_t pass_call(struct cst_comparison *comparison, const struct cst_pair *pair,
-                        unsigned run, size_t ahead, const struct cst_diff_step **after)
+                        unsigned run, size_t ahead)
 {
     const struct cst_walk *walk = &pair->walks[run];
     size_t depth = 0;
     bool has_called = false;
 
-    for (; ahead < LOOK_AHEAD && (*after = cst_peek(walk, ahead)); ahead++) {
-        const struct cst_diff_step *step = *after;
-
+    for (const struct cst_diff_step *step; ahead < LOOK_AHEAD && (step = cst_peek(walk, ahead));
+         ahead++) {
         if (step->kind == CST_STEP_GAP)
             break;
-        if (step->kind == CST_STEP_SWITCH ||
+        if (cst_is_count(step) ||
             cst_is_build_difference(&comparison->builds, pair->walks, run, step))
             continue;
         if (!depth && has_called)
@@ -145,19 +134,16 @@ static size_t pass_call(struct cst_comparison *comparison, const struct cst_pair
 /* Where branches cannot be compared: finds the fewest calls to leave out for the two to agree. */
 static bool find_extra_calls(struct cst_comparison *comparison, struct cst_pair *pair)
 {
-    const struct cst_diff_step *steps[2][MOST_EXTRA_CALLS];
     size_t ahead[2][MOST_EXTRA_CALLS] = { 0 }, counts[2] = { 1, 1 };
 
-    steps[0][0] = cst_peek(&pair->walks[0], 0);
-    steps[1][0] = cst_peek(&pair->walks[1], 0);
     for (size_t total = 1; total < MOST_EXTRA_CALLS; total++) {
         for (unsigned run = 0; run < 2; run++)
             if (counts[run] == total &&
-                (ahead[run][total] =
-                     pass_call(comparison, pair, run, ahead[run][total - 1], &steps[run][total])))
+                (ahead[run][total] = pass_call(comparison, pair, run, ahead[run][total - 1])))
                 counts[run]++;
         for (size_t a = 0; a <= total && a < counts[0]; a++) {
-            if (total - a >= counts[1] || steps[0][a]->key != steps[1][total - a]->key)
+            if (total - a >= counts[1] || cst_key_ahead(&pair->walks[0], ahead[0][a]) !=
+                                              cst_key_ahead(&pair->walks[1], ahead[1][total - a]))
                 continue;
             pair->goals[0].steps = ahead[0][a];
             pair->goals[1].steps = ahead[1][total - a];
@@ -196,7 +182,7 @@ static bool part(struct cst_comparison *comparison, struct cst_pair *pair)
     pair->site = pair->parting->meeting_site;
     pair->by_count = a && b && !forks && !dispatches && find_extra_calls(comparison, pair);
     for (unsigned run = 0; run < 2; run++) {
-        pair->goals[run].since = instructions_of(&walks[run]);
+        pair->goals[run].since = cst_instructions_of(&walks[run]);
         pair->goals[run].arrived = false;
         pair->goals[run].depth = cst_shared_depth(&comparison->builds, &walks[run]) - both_return;
         if (forks || dispatches || both_return)
@@ -228,10 +214,12 @@ static void go_to_goal(struct cst_pair *pair, unsigned run)
             pair->cut_run = run;
             return;
         }
-        if (has_arrived(pair, run, next))
-            pair->goals[run].arrived = true;
-        else
-            cst_take_step(walk);
+        pair->goals[run].arrived = has_arrived(pair, run, next);
+        if (pair->goals[run].arrived)
+            return;
+        cst_take_step(walk);
+        if (!pair->by_count)
+            cst_leave_frames(walk, pair->goals[run].depth);
     }
 }
 
@@ -260,7 +248,7 @@ static bool seek_meeting(struct cst_pair *pair)
         met &= pair->goals[run].arrived;
     }
     for (unsigned run = 0; run < 2; run++) {
-        parting->ways[run].apart += instructions_of(&pair->walks[run]) - pair->goals[run].since;
+        parting->ways[run].apart += cst_instructions_of(&pair->walks[run]) - pair->goals[run].since;
         if (met && parting->times == 1)
             parting->ways[run].meeting = next_index(&pair->walks[run]);
     }
@@ -272,31 +260,6 @@ static bool seek_meeting(struct cst_pair *pair)
 
 /* ---- Together ---- */
 
-static void take_same_steps(struct cst_walk walks[2])
-{
-    const struct cst_diff_step *steps_a = cst_step_of(&walks[0], 0),
-                               *steps_b = cst_step_of(&walks[1], 0);
-    size_t count = CST_MIN(cst_steps_ahead(&walks[0]), cst_steps_ahead(&walks[1])), i = 0;
-
-    if (!count)
-        return;
-
-    const struct cst_taken_step *a = walks[0].path->steps.at + walks[0].path->head;
-    const struct cst_taken_step *b = walks[1].path->steps.at + walks[1].path->head;
-    struct cst_walk walk_a = walks[0], walk_b = walks[1]; /* so that they stay in registers */
-
-    for (; i < count && steps_a[a[i].index].key == steps_b[b[i].index].key; i++) {
-        enum cst_step_kind kind = steps_a[a[i].index].kind;
-
-        cst_pass_step(&walk_a, a[i], kind);
-        cst_pass_step(&walk_b, b[i], kind);
-    }
-    walks[0] = walk_a;
-    walks[1] = walk_b;
-    walks[0].path->head += i;
-    walks[1].path->head += i;
-}
-
 static bool is_at_gap(const struct cst_walk *walk)
 {
     return next_index(walk) == CST_STEP_GAP;
@@ -307,7 +270,7 @@ static bool go_together(struct cst_comparison *comparison, struct cst_pair *pair
 {
     struct cst_walk *walks = pair->walks;
 
-    take_same_steps(walks);
+    cst_take_same_steps(walks);
 
     bool passed = pass_over_noise(comparison, pair, 0);
 

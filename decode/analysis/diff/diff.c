@@ -47,9 +47,9 @@ static int read_on(struct cst_diff *diff, const size_t waiting[2], bool in_paral
 }
 
 /* Moving the steps that wait is paid for by those that were taken. Returns how many wait. */
-static size_t drop_taken(struct cst_path *path, bool all)
+static size_t drop_taken(struct cst_path *path)
 {
-    size_t left = all ? 0 : path->steps.count - path->head;
+    size_t left = path->is_abandoned ? 0 : path->steps.count - path->head;
 
     if (!left && path->steps.capacity > 4 * ROUND) {
         free(path->steps.at);
@@ -82,9 +82,12 @@ static void compare_pairs(struct cst_diff *diff, size_t waiting[2])
             cst_compare(&diff->comparison, pair);
         else if (diff->paths[!pair->walks[1].path].ended)
             pair->state = CST_UNPAIRED;
-        for (unsigned run = 0; run < 2; run++)
-            if (pair->walks[run].path)
-                waiting[run] += drop_taken(pair->walks[run].path, pair->state > CST_APART);
+        for (unsigned run = 0; run < 2; run++) {
+            if (!pair->walks[run].path)
+                continue;
+            pair->walks[run].path->is_abandoned = pair->state > CST_APART;
+            waiting[run] += drop_taken(pair->walks[run].path);
+        }
         if (!fullest || steps_of(pair) > steps_of(fullest))
             fullest = pair;
     }
@@ -151,14 +154,22 @@ struct cst_diff *cst_diff_runs(struct cst_flow *const flows[2],
     for (unsigned run = 0; run < 2; run++) {
         cst_paths_start(&diff->paths[run], flows[run], selection, run);
         cst_costs_start(&diff->costs[run], diff->paths[run].stacks);
+        cst_flow_shorten(flows[run]);
     }
     cst_pairing_start(&diff->pairing, diff->paths, selection);
     while (!diff->paths[0].ended || !diff->paths[1].ended) {
         if (read_on(diff, waiting, in_parallel, err) < 0) {
+            /* Their workers must not outlive the paths. */
+            cst_engine_stop((struct cst_engine *)cst_flow_engine(flows[0]));
+            cst_engine_stop((struct cst_engine *)cst_flow_engine(flows[1]));
             cst_diff_free(diff);
             return NULL;
         }
+        cst_lock_paths(&diff->paths[0], true);
+        cst_lock_paths(&diff->paths[1], true);
         compare_pairs(diff, waiting);
+        cst_lock_paths(&diff->paths[1], false);
+        cst_lock_paths(&diff->paths[0], false);
     }
     add_costs(diff, 0);
     add_costs(diff, 1);

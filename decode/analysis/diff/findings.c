@@ -18,6 +18,12 @@ static const struct cst_diff_step *step_of(const struct run *run, uint32_t index
     return &run->paths->steps.list.at[index];
 }
 
+/* Of the routine that it enters or leaves, or NULL. */
+static const char *name_of(const struct cst_diff_step *step)
+{
+    return step->routine ? step->routine->name : NULL;
+}
+
 static json_t *count(uint64_t value)
 {
     return json_integer((json_int_t)value);
@@ -56,7 +62,7 @@ static json_t *add_place(json_t *object, const struct run *run,
 
 static json_t *frame_json(const struct run *run, const struct cst_walk_frame *frame, uint32_t at)
 {
-    json_t *object = json_pack("{ss}", "function", step_of(run, frame->entering)->name);
+    json_t *object = json_pack("{ss}", "function", name_of(step_of(run, frame->entering)));
     const struct cst_diff_step *step = step_of(run, at);
 
     if (frame->number)
@@ -72,7 +78,7 @@ static json_t *fork_json(const struct run *runs, const struct cst_parting *parti
     const struct cst_way *way = &ways[run];
 
     if (!way->frames.count)
-        return json_pack("{ss?}", "function", step_of(&runs[run], way->step)->name);
+        return json_pack("{ss?}", "function", name_of(step_of(&runs[run], way->step)));
     return frame_json(&runs[run], &way->frames.at[way->frames.count - 1], way->fork);
 }
 
@@ -100,7 +106,7 @@ static void add_way(json_t *object, const struct run *run, const struct cst_way 
     json_t *to = NULL;
 
     if (step->kind == CST_STEP_ENTER)
-        to = json_pack("{ss}", "function", step->name);
+        to = json_pack("{ss}", "function", name_of(step));
     else if (step->code && (!branches || step->next != CST_AT_RETURN))
         to = add_place(json_object(), run, step->code,
                        branches ? first_of_another_line(run, step) : step->offset);
@@ -149,7 +155,7 @@ static json_t *meeting_json(const struct run *run, const struct cst_parting *par
         return add_place(json_pack("{ss ss}", "at", "branch", "function", step->function->name),
                          run, step->code, step->offset);
     return json_pack("{ss ss?}", "at", step->kind == CST_STEP_ENTER ? "call" : "return", "function",
-                     step->name);
+                     name_of(step));
 }
 
 static json_t *parting_json(const struct run runs[2], const struct cst_parting *parting,

@@ -12,10 +12,12 @@ enum nature {
     UNSTEADY,  /* its path depends on alignment, the core, the time, or other threads */
 };
 
-struct cst_noise cst_noise_of(const struct cst_recording *rec,
-                              const struct cst_selection *selection)
+struct cst_noise cst_noise_of(struct cst_program *program, const struct cst_selection *selection)
 {
+    const struct cst_recording *rec = cst_program_recording(program);
+
     return (struct cst_noise){
+        .program = program,
         .has_within = selection->within.count,
         .leaves_out_kernel =
             rec->threads.count && !rec->filter.no_user && (selection->user || !selection->kernel),
@@ -74,14 +76,23 @@ static enum nature judge(struct cst_program *program, const struct cst_routine *
     return strstr(image, ".so") ? IN_LIBRARY : ORDINARY;
 }
 
-static enum nature nature_of(struct cst_noise *noise, const struct cst_stack *stack,
-                             const struct cst_routine *routine)
+static enum nature nature_of(struct cst_noise *noise, const struct cst_routine *routine)
 {
     uint8_t *nature = CST_SLOT(noise->natures, routine->id);
 
     if (!*nature)
-        *nature = (uint8_t)judge(stack->shared->routines->program, routine);
+        *nature = (uint8_t)judge(noise->program, routine);
     return *nature;
+}
+
+bool cst_is_unsteady(struct cst_noise *noise, const struct cst_routine *routine)
+{
+    return nature_of(noise, routine) == UNSTEADY;
+}
+
+bool cst_is_in_loader(struct cst_noise *noise, const struct cst_routine *routine)
+{
+    return nature_of(noise, routine) == IN_LOADER;
 }
 
 static bool is_system_call(const struct cst_stack *stack, const struct cst_frame *frame)
@@ -108,18 +119,27 @@ enum cst_path_part cst_part_of(struct cst_noise *noise, const struct cst_stack *
     if (noise->leaves_out_kernel && (routine->in_kernel || frame->origin == CST_BY_EXCEPTION) &&
         !(beneath == CST_COMPARED && frame[-1].routine->in_kernel))
         return CST_LEFT_OUT;
+    return cst_part_of_call(noise, stack->track, routine, beneath, stub);
+}
+
+enum cst_path_part cst_part_of_call(struct cst_noise *noise, const struct cst_track *track,
+                                    const struct cst_routine *routine, enum cst_path_part beneath,
+                                    const struct cst_routine *stub)
+{
+    if (beneath == CST_LEFT_OUT)
+        return beneath;
     if (!routine->function)
         return beneath == CST_LOADING ? beneath : CST_PASSED_OVER;
 
-    enum nature nature = nature_of(noise, stack, routine);
+    enum nature nature = nature_of(noise, routine);
 
     if (nature == IN_LOADER ||
         (beneath == CST_LOADING && (nature == IN_LIBRARY || nature == IN_LIBC)))
         return CST_LOADING;
     /* How a thread is set up and torn down depends on the other threads. */
     if (routine->forwards ||
-        (nature == IN_LIBC && beneath == CST_PASSED_OVER && stack->track->tid != stack->track->pid))
+        (nature == IN_LIBC && beneath == CST_PASSED_OVER && track->tid != track->pid))
         return CST_PASSED_OVER;
-    return nature == UNSTEADY || (stub && nature_of(noise, stack, stub) == UNSTEADY) ? CST_LEFT_OUT
-                                                                                     : CST_COMPARED;
+    return nature == UNSTEADY || (stub && nature_of(noise, stub) == UNSTEADY) ? CST_LEFT_OUT
+                                                                              : CST_COMPARED;
 }

@@ -1,6 +1,7 @@
 /*
  * The flow moves the stacks over a whole batch before it gives the batch out. So changes of the
- * stack are noted with their positions, and then merged with the batch's branches.
+ * stack are noted with their positions, and then merged with the batch's branches. Most steps
+ * come ready made, in the spans of the workers' legs.
  */
 #include "decode/analysis/diff/paths.h"
 
@@ -37,14 +38,32 @@ static void note_gap(struct cst_path *path, const struct cst_stack *stack)
                                                          .step.index = CST_STEP_GAP });
 }
 
+static struct cst_routine_steps steps_of_routine(struct cst_paths *paths,
+                                                 const struct cst_routine *routine)
+{
+    struct cst_routine_steps *own = CST_SLOT(paths->routines, routine->id);
+
+    if (!own->known) {
+        uint32_t entering = cst_add_routine_steps(&paths->steps, routine);
+
+        *own = (struct cst_routine_steps){
+            .entering = entering,
+            .family = (uint32_t)paths->steps.list.at[entering].family,
+            .known = true,
+            .is_left_out = cst_is_unsteady(&paths->noise, routine),
+            .is_unusual = cst_is_in_loader(&paths->noise, routine),
+        };
+    }
+    return *own;
+}
+
 /* "name.cold" and "name.part.0" go on with a call of "name". */
-static bool is_part_of_caller(struct cst_paths *paths, const struct cst_frame *frame, uint32_t step)
+static bool is_part_of_caller(struct cst_paths *paths, const struct cst_frame *frame)
 {
     const struct cst_routine *caller = frame[-1].routine;
 
     return caller->function != frame->routine->function &&
-           paths->steps.list.at[paths->entering.at[caller->id]].family ==
-               paths->steps.list.at[step].family;
+           steps_of_routine(paths, caller).family == steps_of_routine(paths, frame->routine).family;
 }
 
 static void enter(struct cst_observer *observer, const struct cst_stack *stack,
@@ -63,12 +82,8 @@ static void enter(struct cst_observer *observer, const struct cst_stack *stack,
         note_gap(path, stack);
     path->losses = stack->losses;
     if (part == CST_COMPARED) {
-        uint32_t *entering = CST_SLOT(paths->entering, routine->id);
-
-        if (!*entering)
-            *entering = cst_add_routine_steps(&paths->steps, routine);
-        step =
-            beneath == CST_COMPARED && is_part_of_caller(paths, frame, *entering) ? 0 : *entering;
+        if (beneath != CST_COMPARED || !is_part_of_caller(paths, frame))
+            step = steps_of_routine(paths, routine).entering;
         path->has_begun = true;
     }
     if (beneath <= CST_PASSED_OVER && !routine->forwards && frame->origin != CST_BY_EXCEPTION)
@@ -77,10 +92,9 @@ static void enter(struct cst_observer *observer, const struct cst_stack *stack,
     if (part == CST_COMPARED || beneath == CST_COMPARED)
         CST_APPEND(path->changes,
                    (struct cst_stack_change){
-                       stack->spent.instructions,
-                       { step, frame->number > UINT32_MAX ? 0 : (uint32_t)frame->number },
-                       part == CST_COMPARED,
-                       false });
+                       .position = stack->spent.instructions,
+                       .step = { step, frame->number > UINT32_MAX ? 0 : (uint32_t)frame->number },
+                       .is_compared = part == CST_COMPARED });
 }
 
 static void leave(struct cst_observer *observer, const struct cst_stack *stack,
@@ -95,10 +109,12 @@ static void leave(struct cst_observer *observer, const struct cst_stack *stack,
     if (routine->forwards && part_in(note) == CST_PASSED_OVER && routine->role != CST_BINDS_LAZILY)
         path->stub = routine;
     if (part_in(note) == CST_COMPARED || beneath_is_compared)
-        CST_APPEND(path->changes, (struct cst_stack_change){ stack->spent.instructions,
-                                                             { entering ? entering + 1 : 0, 0 },
-                                                             beneath_is_compared,
-                                                             !returned });
+        CST_APPEND(path->changes,
+                   (struct cst_stack_change){
+                       .position = stack->spent.instructions,
+                       .step = { entering ? entering + 1 : 0, (uint32_t)stack->spent.instructions },
+                       .is_compared = beneath_is_compared,
+                       .is_doubtful = !returned });
 }
 
 static void gap(struct cst_observer *observer, const struct cst_stack *stack,
@@ -110,19 +126,98 @@ static void gap(struct cst_observer *observer, const struct cst_stack *stack,
         note_gap(path, stack);
 }
 
+/* ---- Legs ---- */
+
+static struct cst_paths *paths_of(struct cst_step_reader *reader)
+{
+    return (struct cst_paths *)((char *)reader - offsetof(struct cst_paths, reader));
+}
+
+static struct cst_block_steps name_block(struct cst_step_reader *reader,
+                                         const struct cst_block *block)
+{
+    return *cst_steps_of(&paths_of(reader)->steps, block);
+}
+
+static uint32_t name_arrival(struct cst_step_reader *reader, const struct cst_block *block)
+{
+    return cst_arrival_step(&paths_of(reader)->steps, block);
+}
+
+static struct cst_routine_steps name_routine(struct cst_step_reader *reader,
+                                             const struct cst_routine *routine)
+{
+    struct cst_routine_steps own = steps_of_routine(paths_of(reader), routine);
+
+    if (routine->forwards)
+        own.entering = 0;
+    return own;
+}
+
+/* A worker takes its first frame to be compared. This drops the steps of the frames that are not.
+ */
+static void keep_compared(struct cst_paths *paths, struct cst_path *path,
+                          struct cst_step_span *span, enum cst_path_part part)
+{
+    size_t kept = 0;
+
+    for (const struct cst_taken_step *taken = span->at; taken < span->at + span->count; taken++) {
+        const struct cst_diff_step *step = &paths->steps.list.at[taken->index];
+
+        if (step->kind == CST_STEP_ENTER) {
+            CST_APPEND(paths->parts, (uint8_t)part);
+            part = cst_part_of_call(&paths->noise, path->track, step->routine, part, NULL);
+        }
+        if (part == CST_COMPARED)
+            span->at[kept++] = *taken;
+        if (step->kind == CST_STEP_LEAVE)
+            part = paths->parts.at[--paths->parts.count];
+    }
+    span->count = kept;
+    span->jumped &= part == CST_COMPARED;
+    path->has_begun |= kept > 0;
+}
+
+static void take_span(struct cst_step_reader *reader, const struct cst_stack *stack,
+                      struct cst_step_span span)
+{
+    struct cst_paths *paths = paths_of(reader);
+    struct cst_path *path = paths->by_track.at[stack->track->index];
+    enum cst_path_part part =
+        part_in(cst_note_of(&paths->observer, stack, cst_top_of(stack))->number);
+
+    if (part == CST_LEFT_OUT || path->is_abandoned)
+        return;
+    if (span.stub && part <= CST_PASSED_OVER)
+        path->stub = span.stub;
+    if (span.count && (part != CST_COMPARED || span.is_unusual))
+        keep_compared(paths, path, &span, part);
+    if (span.count)
+        CST_APPEND(path->changes, (struct cst_stack_change){ .position = stack->spent.instructions,
+                                                             .span = span });
+}
+
+void cst_lock_paths(const struct cst_paths *paths, bool locked)
+{
+    if (paths->stacks->lock)
+        (locked ? pthread_mutex_lock : pthread_mutex_unlock)(paths->stacks->lock);
+}
+
 void cst_paths_start(struct cst_paths *paths, struct cst_flow *flow,
                      const struct cst_selection *selection, unsigned run)
 {
     struct cst_stacks *stacks = cst_flow_stacks(flow);
 
     *paths = (struct cst_paths){
-        .observer = { .enter = enter, .leave = leave, .gap = gap },
+        .observer = { .enter = enter, .leave = leave, .gap = gap, .ignores_sums = true },
+        .reader = { name_block, name_arrival, name_routine, take_span },
         .flow = flow,
         .stacks = stacks,
-        .noise = cst_noise_of(stacks->tracks->rec, selection),
+        .noise = cst_noise_of(stacks->routines->program, selection),
     };
     cst_steps_start(&paths->steps, stacks->routines, run);
     cst_stacks_watch(stacks, &paths->observer);
+    stacks->shared.step_reader = &paths->reader;
 }
 
 void cst_paths_free(struct cst_paths *paths)
@@ -137,20 +232,13 @@ void cst_paths_free(struct cst_paths *paths)
     }
     cst_steps_free(&paths->steps);
     free(paths->noise.natures.at);
-    free(paths->entering.at);
+    free(paths->routines.at);
+    free(paths->parts.at);
     free(paths->by_track.at);
     free(paths->list.at);
 }
 
 /* ---- Reading the branches ---- */
-
-static inline uint32_t count_up_to(struct cst_path *path, uint64_t position)
-{
-    uint32_t count = (uint32_t)CST_MIN(position - path->counted, UINT32_MAX);
-
-    path->counted += count;
-    return count;
-}
 
 /* What must come ahead of the thread's next step. */
 static void prepare(struct cst_paths *paths, struct cst_path *path)
@@ -161,8 +249,8 @@ static void prepare(struct cst_paths *paths, struct cst_path *path)
     if (paths->current != path)
         CST_APPEND(path->steps, (struct cst_taken_step){ CST_STEP_SWITCH, ++paths->switches });
     paths->current = path;
-    CST_EACH (index, path->doubtful_steps)
-        CST_APPEND(path->steps, (struct cst_taken_step){ *index, 0 });
+    CST_EACH (step, path->doubtful_steps)
+        CST_APPEND(path->steps, *step);
     path->doubtful_steps.count = 0;
 }
 
@@ -174,23 +262,36 @@ static inline void add(struct cst_paths *paths, struct cst_path *path, uint32_t 
     CST_APPEND(path->steps, (struct cst_taken_step){ index, amount });
 }
 
+static void add_span(struct cst_paths *paths, struct cst_path *path,
+                     const struct cst_step_span *span)
+{
+    prepare(paths, path);
+
+    struct cst_taken_step *out =
+        CST_RESERVE(path->steps, path->steps.count + span->count) + path->steps.count;
+
+    cst_copy_steps(out, span->at, span->count, span->earlier);
+    path->steps.count += span->count;
+    path->jumped = span->jumped;
+}
+
 static inline void apply(struct cst_paths *paths, struct cst_path *path,
                          const struct cst_stack_change *change)
 {
-    uint32_t index = change->step.index;
-
+    if (change->span.count) {
+        add_span(paths, path, &change->span);
+        return;
+    }
     path->is_compared = change->is_compared;
-    if (!index)
+    if (!change->step.index)
         return;
     path->jumped = false;
-    if (index == CST_STEP_GAP)
+    if (change->step.index == CST_STEP_GAP)
         path->doubtful_steps.count = 0;
     if (change->is_doubtful)
-        CST_APPEND(path->doubtful_steps, index);
-    else if (paths->steps.list.at[index].kind == CST_STEP_ENTER)
-        add(paths, path, index, change->step.amount);
+        CST_APPEND(path->doubtful_steps, change->step);
     else
-        add(paths, path, index, count_up_to(path, change->position));
+        add(paths, path, change->step.index, change->step.amount);
 }
 
 /*
@@ -203,11 +304,10 @@ static const struct cst_event *read_plain_ranges(struct cst_paths *paths, struct
 {
     const struct cst_block_steps *blocks = paths->steps.blocks.at;
     size_t known = paths->steps.blocks.count;
-    uint64_t position = path->position, counted = path->counted;
+    uint64_t position = path->position;
     struct cst_taken_step *step =
         CST_RESERVE(path->steps, path->steps.count + (size_t)(end - range) + 1) + path->steps.count;
 
-    until = CST_MIN(until, counted + UINT32_MAX);
     for (; range < end && range->type == CST_EVENT_RANGE; range++) {
         const struct cst_block *block = range->block;
 
@@ -218,12 +318,10 @@ static const struct cst_event *read_plain_ranges(struct cst_paths *paths, struct
         uint32_t index = blocks[block->id].ending[range->code];
 
         position += block->count;
-        *step = (struct cst_taken_step){ index, (uint32_t)(position - counted) };
+        *step = (struct cst_taken_step){ index, (uint32_t)position };
         step += index != 0;
-        counted += (position - counted) & -(uint64_t)(index != 0);
     }
     path->position = position;
-    path->counted = counted;
     path->steps.count = (size_t)(step - path->steps.at);
     return range;
 }
@@ -242,23 +340,27 @@ static void read_batch(struct cst_paths *paths, const struct cst_batch *batch)
                 applied < path->changes.count ? path->changes.at[applied].position : UINT64_MAX);
         if (range == end)
             break;
-        if (range->type != CST_EVENT_RANGE)
+        if (range->type != CST_EVENT_RANGE && range->type != CST_EVENT_SUMMARY)
             continue;
-        path->position += range->block->count;
+        path->position +=
+            range->type == CST_EVENT_RANGE ? range->block->count : range->instructions;
         while (applied < path->changes.count && path->changes.at[applied].position < path->position)
             apply(paths, path, &path->changes.at[applied++]);
-        if (!path->is_compared)
+        if (!path->is_compared || range->type != CST_EVENT_RANGE)
             continue;
-        if (path->jumped)
-            add(paths, path, cst_arrival_step(&paths->steps, range->block), 0);
+        if (path->jumped && cst_arrival_step(&paths->steps, range->block))
+            add(paths, path, cst_arrival_step(&paths->steps, range->block),
+                (uint32_t)(path->position - range->block->count));
 
         const struct cst_block_steps *own = cst_steps_of(&paths->steps, range->block);
         uint32_t index = own->ending[range->code];
 
         path->jumped = own->jumps && range->code;
         if (index)
-            add(paths, path, index, count_up_to(path, path->position));
+            add(paths, path, index, (uint32_t)path->position);
     }
+    if (path->position - path->counted > INT32_MAX / 2 && path->is_listed)
+        add(paths, path, CST_STEP_COUNT, (uint32_t)(path->counted = path->position));
     path->changes.count -= applied;
     if (applied)
         memmove(path->changes.at, path->changes.at + applied,
@@ -272,8 +374,11 @@ int cst_read_paths(struct cst_paths *paths, size_t count, struct cst_error *err)
     int more = 1;
 
     for (paths->added = 0;
-         paths->added < count && (more = cst_flow_next(paths->flow, &batch, err)) > 0;)
+         paths->added < count && (more = cst_flow_next(paths->flow, &batch, err)) > 0;) {
+        cst_lock_paths(paths, true);
         read_batch(paths, &batch);
+        cst_lock_paths(paths, false);
+    }
     paths->ended = more <= 0;
     for (size_t i = 0; !more && i < paths->by_track.count; i++)
         if (paths->by_track.at[i])

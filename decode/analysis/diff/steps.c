@@ -1,10 +1,21 @@
 #include "decode/analysis/diff/steps.h"
 
+static uint32_t add(struct cst_diff_steps *steps, struct cst_diff_step step)
+{
+    uint64_t hash = cst_mix(cst_mix(step.site, step.kind), step.taken);
+
+    CST_APPEND(steps->keys, hash << CST_KEY_BITS | (step.kind == CST_STEP_ENTER   ? CST_KEY_ENTERS
+                                                    : step.kind == CST_STEP_LEAVE ? CST_KEY_LEAVES
+                                                                                  : CST_KEY_STAYS));
+    CST_APPEND(steps->list, step);
+    return (uint32_t)steps->list.count - 1;
+}
+
 void cst_steps_start(struct cst_diff_steps *steps, struct cst_routines *routines, unsigned run)
 {
     *steps = (struct cst_diff_steps){ .routines = routines };
-    CST_APPEND(steps->list, (struct cst_diff_step){ .key = run, .kind = CST_STEP_SWITCH });
-    CST_APPEND(steps->list, (struct cst_diff_step){ .key = run, .kind = CST_STEP_GAP });
+    for (uint8_t kind = 0; kind < CST_STEP_ENTER; kind++)
+        add(steps, (struct cst_diff_step){ .site = (uint64_t)run << 32, .kind = kind });
 }
 
 void cst_steps_free(struct cst_diff_steps *steps)
@@ -14,7 +25,9 @@ void cst_steps_free(struct cst_diff_steps *steps)
             free(((struct cst_function_code *)entry->value)->branches.at);
     cst_table_free_all(&steps->codes);
     free(steps->list.at);
+    free(steps->keys.at);
     free(steps->blocks.at);
+    free(steps->families.at);
 }
 
 uint64_t cst_family_of_file(const struct cst_image *image)
@@ -39,27 +52,28 @@ uint64_t cst_family_of(const struct cst_function *function)
     return family;
 }
 
-uint64_t cst_site_of(const struct cst_function_code *code, uint64_t offset)
+static uint64_t family_of(struct cst_diff_steps *steps, const struct cst_function *function)
 {
-    return cst_mix(cst_mix(cst_family_of(code->function), code->shape),
-                   cst_branch_number(code, offset));
+    uint64_t *family = CST_SLOT(steps->families, function->id);
+
+    if (!*family)
+        *family = cst_family_of(function);
+    return *family;
 }
 
-static uint32_t add(struct cst_diff_steps *steps, struct cst_diff_step step)
+uint64_t cst_site_of(const struct cst_diff_step *step, uint64_t offset)
 {
-    step.family = cst_family_of(step.function);
-    step.key = cst_mix(cst_mix(step.site, step.kind), step.taken);
-    CST_APPEND(steps->list, step);
-    return (uint32_t)steps->list.count - 1;
+    return cst_mix(cst_mix(step->family, step->code->shape), cst_branch_number(step->code, offset));
 }
 
 uint32_t cst_add_routine_steps(struct cst_diff_steps *steps, const struct cst_routine *routine)
 {
     struct cst_diff_step step = {
-        .site = cst_mix(cst_family_of(routine->function), routine->entry),
+        .family = family_of(steps, routine->function),
+        .site = cst_mix(family_of(steps, routine->function), routine->entry),
         .kind = CST_STEP_ENTER,
         .function = routine->function,
-        .name = routine->name,
+        .routine = routine,
     };
     uint32_t entering = add(steps, step);
 
@@ -80,23 +94,30 @@ static struct cst_diff_step step_at(struct cst_diff_steps *steps, const struct c
     if (!code->function)
         *code = cst_read_function(steps->routines->program, place.function, block,
                                   address - place.offset);
-    return (struct cst_diff_step){
-        .site = cst_site_of(code, address - code->start),
+
+    struct cst_diff_step step = {
+        .family = family_of(steps, place.function),
         .function = place.function,
         .code = code,
         .offset = address - code->start,
     };
+
+    step.site = cst_site_of(&step, step.offset);
+    return step;
 }
 
 const struct cst_block_steps *cst_add_block_steps(struct cst_diff_steps *steps,
                                                   const struct cst_block *block)
 {
     struct cst_block_steps own = *CST_SLOT(steps->blocks, block->id);
+    const struct cst_function *function = cst_place_of(steps->routines, block)->function;
     bool calls = block->ending == CST_ENDS_CALL || block->ending == CST_ENDS_INDIRECT_CALL;
 
     own.known = true;
-    own.jumps = block->ending == CST_ENDS_INDIRECT_JUMP;
-    if (block->ending >= CST_ENDS_JUMP && (block->conditional || calls || own.jumps)) {
+    own.family = (uint32_t)family_of(steps, function);
+    own.jumps = block->ending == CST_ENDS_INDIRECT_JUMP && !function->stub;
+    if (block->ending >= CST_ENDS_JUMP && !function->stub &&
+        (block->conditional || calls || own.jumps)) {
         struct cst_diff_step step = step_at(steps, block, block->end - block->last_size);
 
         step.kind = block->conditional ? CST_STEP_BRANCH : CST_STEP_CALL;
@@ -119,7 +140,8 @@ const struct cst_block_steps *cst_add_block_steps(struct cst_diff_steps *steps,
 
 uint32_t cst_arrival_step(struct cst_diff_steps *steps, const struct cst_block *block)
 {
-    if (!cst_steps_of(steps, block)->arrival) {
+    if (!cst_steps_of(steps, block)->arrival &&
+        !cst_place_of(steps->routines, block)->function->stub) {
         struct cst_diff_step step = step_at(steps, block, block->start);
 
         step.kind = CST_STEP_ARRIVAL;

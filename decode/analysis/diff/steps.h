@@ -6,11 +6,12 @@
 #define CST_ANALYSIS_DIFF_STEPS_H
 
 #include "decode/analysis/diff/branches.h"
-#include "decode/analysis/stacks/routines.h"
+#include "decode/analysis/stacks/leg_steps.h"
 
 enum cst_step_kind {
     CST_STEP_SWITCH,  /* the run comes to this thread from another */
     CST_STEP_GAP,     /* the path is not known from here on */
+    CST_STEP_COUNT,   /* it only counts instructions, lest 2^31 pass with no step */
     CST_STEP_ENTER,   /* a function */
     CST_STEP_LEAVE,   /* that function */
     CST_STEP_BRANCH,  /* a conditional one, taken or not. This and the rest have a place */
@@ -18,9 +19,21 @@ enum cst_step_kind {
     CST_STEP_ARRIVAL, /* where such a jump led */
 };
 
-/* The first two kinds have one step each, whose index is the kind. */
+/*
+ * The low bits of a step's key. They let a comparison follow the stack with no look at the step.
+ * The rest is a hash.
+ */
+enum {
+    CST_KEY_LEAVES = 0,
+    CST_KEY_STAYS = 1,
+    CST_KEY_ENTERS = 2,
+    CST_KEY_MOVE = 3,        /* the mask of those three */
+    CST_KEY_PASSED_OVER = 4, /* it is known to be a difference between the builds */
+    CST_KEY_BITS = 3,
+};
+
+/* The first three kinds have one step each, whose index is the kind. */
 struct cst_diff_step {
-    uint64_t key;
     uint64_t family; /* of its function's name, which the compiler's copies of it share */
     uint64_t site;   /* the key of its place, whichever way a branch there went */
     uint8_t kind;    /* enum cst_step_kind */
@@ -29,24 +42,19 @@ struct cst_diff_step {
     const struct cst_function_code *code; /* NULL where the step has no place */
     uint64_t offset;                      /* from the start of `code` */
     uint64_t next;                        /* the offset that a branch leads to */
-    const char *name;                     /* of the routine that is entered or left */
-};
-
-/* A block's steps, by index; 0 for none. */
-struct cst_block_steps {
-    uint32_t ending[2]; /* by whether it was taken */
-    uint32_t arrival;
-    bool known, jumps; /* it ends in a jump through a register */
+    const struct cst_routine *routine;    /* that is entered or left */
 };
 
 struct cst_diff_steps {
     struct cst_routines *routines;
     CST_LIST(struct cst_diff_step) list;
+    CST_LIST(uint64_t) keys;                 /* by the same index */
     CST_LIST(struct cst_block_steps) blocks; /* by ID */
+    CST_LIST(uint64_t) families;             /* by function ID; 0 until it is needed */
     struct cst_table codes;                  /* by function and mapping */
 };
 
-/* `run` is 0 or 1: the first two kinds never match those of the other run. */
+/* `run` is 0 or 1: the first three kinds never match those of the other run. */
 void cst_steps_start(struct cst_diff_steps *steps, struct cst_routines *routines, unsigned run);
 void cst_steps_free(struct cst_diff_steps *steps);
 
@@ -65,6 +73,7 @@ static inline const struct cst_block_steps *cst_steps_of(struct cst_diff_steps *
     return cst_add_block_steps(steps, block);
 }
 
+/* 0 in a stub, which has no steps. */
 uint32_t cst_arrival_step(struct cst_diff_steps *steps, const struct cst_block *block);
 
 uint64_t cst_family_of(const struct cst_function *function);
@@ -72,7 +81,7 @@ uint64_t cst_family_of(const struct cst_function *function);
 /* That of its code without symbols. */
 uint64_t cst_family_of_file(const struct cst_image *image);
 
-/* The `site` of the branch at `offset`. */
-uint64_t cst_site_of(const struct cst_function_code *code, uint64_t offset);
+/* The `site` of the branch at `offset` in the code of `step`. */
+uint64_t cst_site_of(const struct cst_diff_step *step, uint64_t offset);
 
 #endif

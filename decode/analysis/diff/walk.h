@@ -36,27 +36,28 @@ static inline const struct cst_diff_step *cst_peek(const struct cst_walk *walk, 
                : NULL;
 }
 
-/* It leaves the path's `head` to the caller. */
-static inline void cst_pass_step(struct cst_walk *walk, struct cst_taken_step taken,
-                                 enum cst_step_kind kind)
+static inline uint64_t cst_key_ahead(const struct cst_walk *walk, size_t ahead)
 {
-    if (kind >= CST_STEP_LEAVE && walk->frames.count) {
-        walk->instructions += taken.amount;
-        walk->frames.at[walk->frames.count - 1].last = taken.index;
-        walk->frames.count -= kind == CST_STEP_LEAVE;
-    } else if (kind == CST_STEP_ENTER) {
-        CST_APPEND(walk->frames, (struct cst_walk_frame){ taken.index, taken.amount, 0 });
-    } else if (kind == CST_STEP_SWITCH) {
-        walk->switches = taken.amount;
-    }
+    return walk->paths->steps.keys.at[walk->path->steps.at[walk->path->head + ahead].index];
 }
+
+/* It only keeps count, and is no part of the path. */
+static inline bool cst_is_count(const struct cst_diff_step *step)
+{
+    return step->kind == CST_STEP_SWITCH || step->kind == CST_STEP_COUNT;
+}
+
+/* With those up to the next step, if that is where it stands. */
+uint64_t cst_instructions_of(const struct cst_walk *walk);
 
 /* There is a next step. */
-static inline void cst_take_step(struct cst_walk *walk)
-{
-    struct cst_taken_step taken = walk->path->steps.at[walk->path->head++];
+void cst_take_step(struct cst_walk *walk);
 
-    cst_pass_step(walk, taken, cst_step_of(walk, taken.index)->kind);
-}
+/* Takes steps while both have the same, and those that are known to be passed over. */
+void cst_take_same_steps(struct cst_walk walks[2]);
+
+/* Takes steps until it has `depth` frames, or has none ahead, or comes to one that has no function.
+ */
+void cst_leave_frames(struct cst_walk *walk, size_t depth);
 
 #endif
