@@ -293,6 +293,16 @@ def tool(*command):
     return lambda dump: run(*command, input=dump, text=False).stdout
 
 
+def printed_by_gdb(dump):
+    """The real gdb prints it as an array, in which it shortens the zeros at the end."""
+    words = struct.unpack(f"<{len(dump) // 4 + 64}I", dump + bytes(256))
+    script = "set print elements unlimited\nset max-value-size unlimited\n"
+    script += "p/x {" + ",".join(f"{word}U" for word in words) + "}\n"
+    printed = run("gdb-multiarch", "-q", "-nx", "-ex", "set prompt", input=script).stdout
+    assert "<repeats" in printed
+    return printed
+
+
 FORMS = {
     "reversed": lambda dump: b"".join(dump[at:at + 4][::-1] for at in range(0, len(dump), 4)),
     "openocd": lambda dump: "> mdw 0x20010000 1024\r\n" + listing(
@@ -304,6 +314,7 @@ FORMS = {
         dump, "{address:#x} <buffer+{offset}>:\t{values}\n", value="{:#010x}", gap="\t"),
     "gdb-bytes": lambda dump: listing(dump, "{address:#x}:\t{values}\n", 1, 8, "{:#04x}", "\t"),
     "gdb-print": lambda dump: listing(dump, "${offset} = {values}\n", per_line=1, value="{:#x}"),
+    "gdb-array": printed_by_gdb,
     "j-link": lambda dump: listing(dump, "{address:08X} = {values} \n", value="{:08X}"),
     "words": lambda dump: listing(dump, "{values}\n", per_line=1),
     "utf-16": lambda dump: listing(dump, "{address:#x}: {values}\r\n").encode("utf-16"),
@@ -323,6 +334,9 @@ def test_a_dump_in_another_form_gives_the_same_path(ran, saved, form):
     ("0x1000: 00000000 00000000\n0x1010: 00000000\n", "dump.bin:2: the address is 0x1010"),
     ("0x1000:\t0x00000000\tCannot access memory\n", 'dump.bin:1: "Cannot" is not a value'),
     ("00000000\n0000OOOO\n00000000\n", "dump.bin:2: this line is not all values"),
+    ("$1 = {0x11223344, 0x55667788...}\n", "dump.bin:1: gdb cut this array short"),
+    ("$1 = {0x1 <repeats 4000000000 times>}\n", "dump.bin:1: with its repeats"),
+    ("00000000 01 02 03 04\n*\nc0000000 01 02 03 04\n", "dump.bin:3: with its repeats"),
     (":0400000000000000FD\n:00000001FF\n", "dump.bin:1: not an Intel HEX record: its checksum"),
     (":0400000000000000FC\n", "no end record"),
 ])

@@ -9,6 +9,7 @@
 
 enum {
     MOST_DIGITS = 16,
+    MOST_VALUES = CST_TEXT_LIMIT / sizeof(uint32_t),
     LEAST_ADDRESS_DIGITS = 6, /* without 0x */
 };
 
@@ -92,6 +93,14 @@ static const char *pass_address(const char *line, struct number *address, char *
                : NULL;
 }
 
+static int fail_too_long(const struct reading *reading)
+{
+    return cst_fail(reading->err,
+                    "%s:%u: with its repeats, the listing passes the limit of %s; save the buffer "
+                    "as a binary file",
+                    reading->path, reading->lines.number, cst_show_size(CST_TEXT_LIMIT).text);
+}
+
 /* A register that gives the next word at each read, such as an ETB's RRD, keeps its address. */
 static int go_to(struct reading *reading, uint64_t address)
 {
@@ -99,8 +108,9 @@ static int go_to(struct reading *reading, uint64_t address)
     uint64_t step = address - reading->address;
     size_t size = reading->line_size;
 
-    if (reading->repeats && step && step % size == 0 && step <= CST_TEXT_LIMIT &&
-        bytes->count <= CST_TEXT_LIMIT - step) {
+    if (reading->repeats && step % size == 0 && address > reading->address) {
+        if (step > CST_TEXT_LIMIT || bytes->count > CST_TEXT_LIMIT - step)
+            return fail_too_long(reading);
         CST_RESERVE(*bytes, bytes->count + (size_t)step);
         for (; step > size; step -= size, bytes->count += size)
             memcpy(bytes->at + bytes->count, bytes->at + bytes->count - size, size);
@@ -165,17 +175,47 @@ static bool add_bare_value(struct reading *reading, struct number number)
     return true;
 }
 
+/* gdb shortens equal values in an array to one and "<repeats N times>". Moves `at` past that. */
+static int add_repeats(struct reading *reading, const char **at)
+{
+    static const char opening[] = " <repeats ", closing[] = " times>";
+    char *end;
+
+    if (strncmp(*at, opening, strlen(opening)) != 0)
+        return 0;
+
+    uint64_t times = strtoull(*at + strlen(opening), &end, 10);
+    uint64_t value = reading->values.at[reading->values.count - 1];
+
+    if (strncmp(end, closing, strlen(closing)) != 0)
+        return 0;
+    if (times > MOST_VALUES || reading->values.count > MOST_VALUES - times)
+        return fail_too_long(reading);
+    while (times-- > 1)
+        CST_APPEND(reading->values, value);
+    *at = end + strlen(closing);
+    return 0;
+}
+
 /* gdb's print puts "$12 = " in front of a value, and braces round an array. */
-static void read_bare_line(struct reading *reading, const char *line)
+static int read_bare_line(struct reading *reading, const char *line)
 {
     size_t before = reading->values.count, digits = reading->digits;
     const char *at = after(*line == '$' ? after(line + 1, "0123456789") : line, " ={");
     bool is_prompt = *line == '>' || !strncmp(line, "(gdb)", 5);
 
+    if (*line == '$' && strstr(line, "...}"))
+        return cst_fail(reading->err,
+                        "%s:%u: gdb cut this array short; print it again after: set print elements "
+                        "unlimited",
+                        reading->path, reading->lines.number);
     for (struct number number; *at; at = after(number.end, SEPARATORS "}")) {
         number = number_at(at, SEPARATORS "}");
-        if (add_bare_value(reading, number))
+        if (add_bare_value(reading, number)) {
+            if (add_repeats(reading, &number.end) < 0)
+                return -1;
             continue;
+        }
         /* One that starts with values is cut short or damaged; any other may be a last message. */
         if (!reading->broken_at && reading->values.count > before)
             reading->broken_at = reading->lines.number;
@@ -183,10 +223,11 @@ static void read_bare_line(struct reading *reading, const char *line)
             reading->intruder = reading->lines.number;
         reading->values.count = before;
         reading->digits = digits;
-        return;
+        return 0;
     }
     if (!reading->broken_at)
         reading->broken_at = reading->intruder;
+    return 0;
 }
 
 static int take_bare_values(const struct reading *reading)
@@ -221,10 +262,9 @@ static int read_line(struct reading *reading, const char *line)
                    : read_row(reading, values, mark == ':' && !address.prefixed);
     if (reading->repeats && address.count && !*address.end) /* hexdump's last line */
         return go_to(reading, address.value);
-    if (reading->bytes->count)
-        reading->repeats |= !strcmp(line, "*");
-    else
-        read_bare_line(reading, line);
+    if (!reading->bytes->count)
+        return read_bare_line(reading, line);
+    reading->repeats |= !strcmp(line, "*");
     return 0;
 }
 
