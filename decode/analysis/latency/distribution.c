@@ -1,25 +1,66 @@
 #include "decode/analysis/latency/distribution.h"
 
 enum {
-    EVEN_BARS = 8
+    EVEN_BARS = 8,
+    PROBE_STEP = 77, /* odd, and long enough to leave a crowd of neighbours soon */
 };
 
-struct cst_bucket *cst_add_bucket(struct cst_distribution *distribution, uint64_t value,
-                                  unsigned bits)
+/* All empty distributions share it, so it is never written to. */
+static struct cst_bucket no_bucket;
+
+struct cst_distribution cst_empty_distribution(void)
+{
+    return (struct cst_distribution){ .buckets = &no_bucket };
+}
+
+void cst_distribution_free(struct cst_distribution *distribution)
+{
+    if (distribution->buckets != &no_bucket)
+        free(distribution->buckets);
+}
+
+/* The bucket of `value`, or the free one where it would go. */
+static struct cst_bucket *probe(const struct cst_distribution *distribution, uint64_t value,
+                                unsigned bits)
+{
+    struct cst_bucket *buckets = distribution->buckets;
+    size_t i = (size_t)(cst_home_of(distribution, value, bits) - buckets);
+
+    while (buckets[i].count && !cst_bucket_holds(&buckets[i], value, bits))
+        i = (i + PROBE_STEP) & distribution->mask;
+    return &buckets[i];
+}
+
+static void grow(struct cst_distribution *distribution, unsigned bits)
 {
     struct cst_distribution old = *distribution;
 
-    if (!old.count)
+    distribution->mask = 2 * old.mask + 1;
+    distribution->buckets = cst_alloc(distribution->mask + 1U, sizeof *old.buckets);
+    for (size_t i = 0; i <= old.mask; i++)
+        if (old.buckets[i].count)
+            *probe(distribution, old.buckets[i].highest, bits) = old.buckets[i];
+    cst_distribution_free(&old);
+}
+
+void cst_distribution_add_rare(struct cst_distribution *distribution, uint64_t value, unsigned bits)
+{
+    if (!distribution->used || value < distribution->min)
         distribution->min = value;
-    if (2 * ++distribution->used > old.room) {
-        distribution->room = CST_MAX(2, 2 * old.room);
-        distribution->buckets = cst_alloc(distribution->room, sizeof *old.buckets);
-        for (size_t i = 0; i < old.room; i++)
-            if (old.buckets[i].count)
-                *cst_probe_buckets(distribution, old.buckets[i].highest, bits) = old.buckets[i];
-        free(old.buckets);
+    if (2 * distribution->used >= distribution->mask)
+        grow(distribution, bits);
+
+    struct cst_bucket *home = cst_home_of(distribution, value, bits);
+    struct cst_bucket *bucket = probe(distribution, value, bits);
+    struct cst_bucket added = { CST_MAX(bucket->highest, value), bucket->count + 1 };
+
+    distribution->used += !bucket->count;
+    /* The commoner of two gets the place that is found at once. */
+    if (added.count > home->count) {
+        *bucket = *home;
+        bucket = home;
     }
-    return cst_probe_buckets(distribution, value, bits);
+    *bucket = added;
 }
 
 static int lowest_first(const void *a, const void *b)
@@ -32,9 +73,14 @@ void cst_distribution_finish(struct cst_distribution *distribution)
 {
     size_t count = 0;
 
-    for (size_t i = 0; i < distribution->room; i++)
-        if (distribution->buckets[i].count)
-            distribution->buckets[count++] = distribution->buckets[i];
+    for (size_t i = 0; i <= distribution->mask; i++) {
+        struct cst_bucket bucket = distribution->buckets[i];
+
+        distribution->count += bucket.count;
+        distribution->max = CST_MAX(distribution->max, bucket.highest);
+        if (bucket.count)
+            distribution->buckets[count++] = bucket;
+    }
     if (count)
         qsort(distribution->buckets, count, sizeof *distribution->buckets, lowest_first);
 }
@@ -57,7 +103,7 @@ static struct cst_bar bar_of(const struct cst_distribution *distribution, uint64
     uint64_t width = (max - min) / EVEN_BARS + 1, from = value - (value - min) % width;
 
     if (max / EVEN_BARS > min) {
-        from = cst_leading_bits(value, 1);
+        from = value ? 1ULL << cst_bits_beyond(value, 1) : 0;
         width = CST_MAX(from, 1);
     }
     return (struct cst_bar){ CST_MAX(from, min), from + CST_MIN(width - 1, max - from), 0 };

@@ -2,6 +2,7 @@
 #ifndef CST_ANALYSIS_LATENCY_DISTRIBUTION_H
 #define CST_ANALYSIS_LATENCY_DISTRIBUTION_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #include "common/memory.h"
@@ -11,58 +12,62 @@ struct cst_bucket {
     uint64_t highest, count;
 };
 
-/* Empty when zeroed; released with free(buckets). */
 struct cst_distribution {
-    uint64_t count, min, max;
     struct cst_bucket *buckets; /* a hash table; sorted, by cst_distribution_finish */
-    uint32_t used, room;
+    uint32_t used, mask;        /* it has room for `mask` + 1 */
+    uint64_t min;
+    uint64_t count, max; /* set by cst_distribution_finish */
 };
 
-struct cst_bucket *cst_add_bucket(struct cst_distribution *distribution, uint64_t value,
-                                  unsigned bits);
+struct cst_distribution cst_empty_distribution(void);
+void cst_distribution_free(struct cst_distribution *distribution);
 
 static inline unsigned cst_bits_beyond(uint64_t value, unsigned bits)
 {
-    return 63 - (unsigned)__builtin_clzll(value >> (bits - 1) | 1);
+    return 63 ^ (unsigned)__builtin_clzll(value >> (bits - 1) | 1);
 }
 
-static inline uint64_t cst_leading_bits(uint64_t value, unsigned bits)
+/* Where the search for its bucket begins. Like values are neighbours, and share a cache line. */
+static inline struct cst_bucket *cst_home_of(const struct cst_distribution *distribution,
+                                             uint64_t value, unsigned bits)
 {
     unsigned dropped = cst_bits_beyond(value, bits);
 
-    return value >> dropped << dropped;
+    return &distribution
+                ->buckets[((value >> dropped) + (dropped << (bits - 1))) & distribution->mask];
 }
 
-/* The bucket of `value`, or the free one where it would go. There is room. */
-static inline struct cst_bucket *cst_probe_buckets(const struct cst_distribution *distribution,
-                                                   uint64_t value, unsigned bits)
+static inline bool cst_bucket_holds(const struct cst_bucket *bucket, uint64_t value, unsigned bits)
 {
-    unsigned dropped = cst_bits_beyond(value, bits);
-    /* Neighbouring buckets have consecutive numbers, which this hash spreads evenly. */
-    uint32_t number = (uint32_t)(value >> dropped) + (dropped << (bits - 1));
-
-    for (uint64_t i = (uint64_t)(number * 0x9e3779b9U) * distribution->room >> 32;; i++) {
-        struct cst_bucket *bucket = &distribution->buckets[i & (distribution->room - 1)];
-
-        if (!bucket->count || !((bucket->highest ^ value) >> dropped))
-            return bucket;
-    }
+    return !((bucket->highest ^ value) >> cst_bits_beyond(value, bits)) && bucket->count;
 }
+
+/* For a value whose bucket is not at home, or that changes more than a count. */
+void cst_distribution_add_rare(struct cst_distribution *distribution, uint64_t value,
+                               unsigned bits);
 
 /* Values are told apart by so many leading `bits`, which must be the same in every call. */
 static inline void cst_distribution_add(struct cst_distribution *distribution, uint64_t value,
                                         unsigned bits)
 {
-    struct cst_bucket *bucket =
-        distribution->count ? cst_probe_buckets(distribution, value, bits) : NULL;
+    struct cst_bucket *home = cst_home_of(distribution, value, bits);
 
-    if (!bucket || !bucket->count)
-        bucket = cst_add_bucket(distribution, value, bits);
-    bucket->count++;
-    bucket->highest = CST_MAX(bucket->highest, value);
-    distribution->count++;
-    distribution->min = CST_MIN(distribution->min, value);
-    distribution->max = CST_MAX(distribution->max, value);
+    if (cst_bucket_holds(home, value, bits) && value <= home->highest && value >= distribution->min)
+        home->count++;
+    else
+        cst_distribution_add_rare(distribution, value, bits);
+}
+
+/* The same, and quicker where most values have no more than `bits` in all. */
+static inline void cst_distribution_add_small(struct cst_distribution *distribution, uint64_t value,
+                                              unsigned bits)
+{
+    struct cst_bucket *home = &distribution->buckets[value & distribution->mask];
+
+    if (home->highest == value && home->count)
+        home->count++;
+    else
+        cst_distribution_add_rare(distribution, value, bits);
 }
 
 /* No value can be added after this, and the two below need it. */

@@ -33,9 +33,8 @@ struct cst_open_calls {
 static struct cst_latency_row *add_row(struct cst_latency *latency, const char *name,
                                        const struct cst_routine *routine)
 {
-    struct cst_latency_row *row = cst_alloc(1, sizeof *row);
+    struct cst_latency_row *row = cst_latency_row_new(name);
 
-    row->name = name;
     row->routine = routine;
     return CST_APPEND(latency->rows, row);
 }
@@ -119,7 +118,7 @@ static inline void measure(struct cst_latency *latency, struct cst_latency_row *
         return;
 
     struct cst_measured_call call = {
-        .number = of_functions ? end->number : row->instructions.count + row->unfinished,
+        .number = of_functions ? end->number : row->with_parts + row->unfinished + 1,
         .track = end->track,
         .source = end->source,
         .start = start->earliest,
@@ -158,25 +157,46 @@ static void rank_brief(struct cst_latency_row *row, const struct cst_call_event 
     cst_latency_row_rank(row, &measured, false);
 }
 
-/* Most calls of a trace pass through here. */
+static inline __attribute__((always_inline)) void measure_brief(struct cst_latency *latency,
+                                                                const struct cst_call_event *event,
+                                                                const struct cst_leg_call *call,
+                                                                uint64_t time)
+{
+    if (!call->entered)
+        return;
+
+    struct cst_latency_row *row = latency->by_routine.at[call->routine].row;
+
+    if (!row)
+        row = row_of_function(latency, call->routine);
+    if (cst_latency_row_count(row, call->end - call->start, time))
+        rank_brief(row, event, call, time);
+}
+
+/* Most calls of a trace pass through here, so each case has a loop of its own. */
 static void take_brief(struct cst_timed_calls *calls, const struct cst_call_event *event,
-                       const struct cst_leg_call *call, const struct cst_pace *given_pace)
+                       const struct cst_leg_call *call, const struct cst_pace *given)
 {
     struct cst_latency *latency = (struct cst_latency *)calls;
-    const struct cst_pace pace = given_pace ? *given_pace : (struct cst_pace){ 0 };
+    const struct cst_leg_call *end = call + event->number;
 
-    for (const struct cst_leg_call *end = call + event->number; call < end; call++) {
-        if (!call->entered)
-            continue;
-
-        struct cst_latency_row *row = row_of_function(latency, call->routine);
-        uint64_t time =
-            given_pace ? cst_estimate_at(&pace, call->end) - cst_estimate_at(&pace, call->start)
-                       : CST_NO_TIME;
-
-        if (cst_latency_row_count(row, call->end - call->start, time))
-            rank_brief(row, event, call, time);
+    (void)CST_SLOT(latency->by_routine, latency->shared->routines->list.count);
+    if (!given) {
+        for (; call < end; call++)
+            measure_brief(latency, event, call, CST_NO_TIME);
+        return;
     }
+
+    const struct cst_pace pace = *given;
+
+    if (cst_keeps_within_bounds(&pace, call->start, event->own))
+        for (; call < end; call++)
+            measure_brief(latency, event, call,
+                          cst_time_passed(&pace, call->end) - cst_time_passed(&pace, call->start));
+    else
+        for (; call < end; call++)
+            measure_brief(latency, event, call,
+                          cst_estimate_at(&pace, call->end) - cst_estimate_at(&pace, call->start));
 }
 
 /* ---- Spans ---- */
@@ -391,10 +411,8 @@ void cst_latency_free(struct cst_latency *latency)
 {
     CST_EACH (name, latency->names)
         cst_name_close(*name);
-    CST_EACH (row, latency->rows) {
+    CST_EACH (row, latency->rows)
         cst_latency_row_free(*row);
-        free(*row);
-    }
     CST_EACH (open, latency->threads) {
         free(open->callers.at);
         free(open->spans.at);

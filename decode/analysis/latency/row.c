@@ -5,8 +5,17 @@ enum {
     SAMPLE = 64,
 };
 
+struct cst_latency_row *cst_latency_row_new(const char *name)
+{
+    struct cst_latency_row *row = cst_alloc(1, sizeof *row);
+
+    row->name = name;
+    row->instructions = row->time = row->cycles = cst_empty_distribution();
+    return row;
+}
+
 static void insert(cst_ranking *ranking, size_t limit, const struct cst_measured_call *call,
-                   uint64_t rank)
+                   struct cst_rank rank)
 {
     struct cst_measured_call copy = *call;
 
@@ -23,18 +32,24 @@ static void insert(cst_ranking *ranking, size_t limit, const struct cst_measured
 
     size_t at = ranking->count++;
 
-    for (; at && ranking->at[at - 1].rank < rank; at--)
+    for (; at && cst_rank_is_below(ranking->at[at - 1].rank, rank); at--)
         ranking->at[at] = ranking->at[at - 1];
     ranking->at[at] = copy;
 }
 
 /* Returns the least rank that it takes from now on. */
-static uint64_t offer(cst_ranking *ranking, size_t limit, const struct cst_measured_call *call,
-                      uint64_t rank)
+static struct cst_rank offer(cst_ranking *ranking, size_t limit,
+                             const struct cst_measured_call *call, uint64_t value)
 {
-    if (ranking->count < limit || rank > ranking->at[limit - 1].rank)
+    struct cst_rank rank = { value, call->cost.instructions };
+
+    if (ranking->count < limit || cst_rank_is_below(ranking->at[limit - 1].rank, rank))
         insert(ranking, limit, call, rank);
-    return ranking->count < limit ? 0 : ranking->at[limit - 1].rank + 1;
+    if (ranking->count < limit)
+        return (struct cst_rank){ 0 };
+    rank = ranking->at[limit - 1].rank;
+    rank.instructions++;
+    return rank;
 }
 
 /* Every nth call would be in step with some loop of the program. */
@@ -47,11 +62,11 @@ static uint64_t scramble(uint64_t number)
 void cst_latency_row_rank(struct cst_latency_row *row, const struct cst_measured_call *call,
                           bool has_parts)
 {
-    row->to_rank = offer(&row->slowest, SLOWEST, call, call->cost.instructions);
+    row->to_rank = offer(&row->slowest, SLOWEST, call, call->cost.instructions).instructions;
     if (call->duration.estimate != CST_NO_TIME)
         row->to_rank_by_time = offer(&row->slowest_time, SLOWEST, call, call->duration.estimate);
     if (has_parts)
-        offer(&row->sample, SAMPLE, call, scramble(row->instructions.count));
+        offer(&row->sample, SAMPLE, call, scramble(++row->with_parts));
 }
 
 static uint64_t distance(uint64_t a, uint64_t b)
@@ -85,10 +100,10 @@ static void explain(struct cst_latency_row *row, const struct cst_measured_call 
 
     CST_EACH (call, row->slowest)
         cst_keep_excess(&call->parts, &typical->parts,
-                        (struct cst_weights){ 1, false, call->rank });
+                        (struct cst_weights){ 1, false, call->rank.value });
     CST_EACH (call, row->slowest_time)
         cst_keep_excess(&call->parts, &typical->parts,
-                        (struct cst_weights){ pace, true, call->rank });
+                        (struct cst_weights){ pace, true, call->rank.value });
 }
 
 void cst_latency_row_finish(struct cst_latency_row *row)
@@ -119,10 +134,11 @@ static void free_ranking(cst_ranking *ranking)
 
 void cst_latency_row_free(struct cst_latency_row *row)
 {
-    free(row->instructions.buckets);
-    free(row->cycles.buckets);
-    free(row->time.buckets);
+    cst_distribution_free(&row->instructions);
+    cst_distribution_free(&row->cycles);
+    cst_distribution_free(&row->time);
     free_ranking(&row->slowest);
     free_ranking(&row->slowest_time);
     free_ranking(&row->sample);
+    free(row);
 }

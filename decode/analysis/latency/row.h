@@ -6,6 +6,21 @@
 #include "decode/analysis/latency/parts.h"
 #include "decode/analysis/stacks/timed_calls.h"
 
+/*
+ * What a list of calls is ordered by. Of two that tie in both, the one that is met first goes
+ * first. Such calls never nest, so it makes no difference whether they are met at their starts or
+ * ends.
+ */
+struct cst_rank {
+    uint64_t value, instructions;
+};
+
+static inline bool cst_rank_is_below(struct cst_rank one, struct cst_rank other)
+{
+    return one.value != other.value ? one.value < other.value
+                                    : one.instructions < other.instructions;
+}
+
 struct cst_measured_call {
     uint64_t number;
     const struct cst_track *track;
@@ -14,19 +29,21 @@ struct cst_measured_call {
     struct cst_cost cost;
     struct cst_duration duration;
     cst_parts parts; /* after cst_latency_row_finish, only its excess over the typical call */
-    uint64_t rank;   /* what its list is ordered by */
+    struct cst_rank rank;
 };
 
 /* The highest rank first. */
 typedef CST_LIST(struct cst_measured_call) cst_ranking;
 
-/* Empty when zeroed. */
+/* What each call touches comes first. */
 struct cst_latency_row {
-    const char *name;                  /* safe for a terminal */
+    uint64_t to_rank;                /* the fewest instructions that get a call into `slowest` */
+    struct cst_rank to_rank_by_time; /* likewise for `slowest_time` */
+    struct cst_distribution instructions, time, cycles; /* of the calls that were seen whole */
+    const char *name;                                   /* safe for a terminal */
     const struct cst_routine *routine; /* the function, or an interrupt's handler; may be NULL */
-    struct cst_distribution instructions, cycles, time; /* of the calls that were seen whole */
-    uint64_t unfinished;                                /* calls whose end was not seen */
-    uint64_t to_rank, to_rank_by_time; /* the least that gets a call into each of the next two */
+    uint64_t unfinished;               /* calls whose end was not seen */
+    uint64_t with_parts;               /* calls so far, where those are kept */
     cst_ranking slowest, slowest_time;
     cst_ranking sample; /* chosen without regard to their length, where parts are kept */
     uint64_t spread; /* from the median to the most: of instructions, or of time if none are seen */
@@ -38,14 +55,18 @@ enum {
     CST_ESTIMATE_BITS = 7,
 };
 
+struct cst_latency_row *cst_latency_row_new(const char *name);
+
 /* Adds a whole call. `time` may be CST_NO_TIME. Returns whether it is among the slowest so far. */
 static inline bool cst_latency_row_count(struct cst_latency_row *row, uint64_t instructions,
                                          uint64_t time)
 {
-    cst_distribution_add(&row->instructions, instructions, CST_COUNT_BITS);
+    cst_distribution_add_small(&row->instructions, instructions, CST_COUNT_BITS);
     if (time != CST_NO_TIME)
         cst_distribution_add(&row->time, time, CST_ESTIMATE_BITS);
-    return instructions >= row->to_rank || (time != CST_NO_TIME && time >= row->to_rank_by_time);
+    return instructions >= row->to_rank ||
+           (time != CST_NO_TIME &&
+            !cst_rank_is_below((struct cst_rank){ time, instructions }, row->to_rank_by_time));
 }
 
 /*

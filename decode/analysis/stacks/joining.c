@@ -60,7 +60,7 @@ static void replay(struct cst_stack *stack, const struct cst_turn *turn)
 static bool pass_calls_on(struct cst_stack *stack, const struct cst_turn *turn)
 {
     struct cst_stack_shared *shared = stack->shared;
-    struct cst_listed_calls calls = { turn->calls, turn->call_count,
+    struct cst_listed_calls calls = { turn->calls, turn->call_count, turn->at,
                                       cst_position_of(stack) - stack->joining.now };
 
     shared->asking.count = 0;

@@ -172,6 +172,7 @@ struct cst_stack {
 struct cst_listed_calls {
     const struct cst_leg_call *at;
     size_t count;
+    uint64_t until; /* the leg's instructions by which all have ended */
     uint64_t shift; /* from the leg's instructions to the track's: see cst_position_of */
 };
 

@@ -328,6 +328,7 @@ static bool take_calls(struct cst_observer *observer, const struct cst_stack *st
     calls->weight += 2 * listed->count - 1;
     event->number = listed->count;
     event->position = listed->shift;
+    event->own = listed->until;
     if (!stack->has_timestamps)
         give_waiting(calls, 0);
     return true;

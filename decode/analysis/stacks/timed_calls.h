@@ -42,11 +42,23 @@ struct cst_pace {
     uint64_t lowest, latest; /* bounds of an estimate */
 };
 
+/* Since the pace's `start`, whatever its bounds. */
+static inline uint64_t cst_time_passed(const struct cst_pace *pace, uint64_t instructions)
+{
+    return (uint64_t)(int64_t)(pace->each_instruction *
+                                   (double)(int64_t)(instructions - pace->instructions) +
+                               pace->paused);
+}
+
+static inline bool cst_keeps_within_bounds(const struct cst_pace *pace, uint64_t from, uint64_t to)
+{
+    return pace->start + cst_time_passed(pace, from) >= pace->lowest &&
+           pace->start + cst_time_passed(pace, to) <= pace->latest;
+}
+
 static inline uint64_t cst_estimate_at(const struct cst_pace *pace, uint64_t instructions)
 {
-    double passed = pace->each_instruction * (double)(int64_t)(instructions - pace->instructions) +
-                    pace->paused;
-    uint64_t estimate = CST_MAX(pace->start + (uint64_t)(int64_t)passed, pace->lowest);
+    uint64_t estimate = CST_MAX(pace->start + cst_time_passed(pace, instructions), pace->lowest);
 
     return CST_MIN(estimate, pace->latest);
 }
@@ -65,7 +77,7 @@ enum cst_call_event_type {
 
     /*
      * Only for `take_brief`: `number` calls that began and returned between two timestamps, with no
-     * exception or gap among them. `position` is their `shift`.
+     * exception or gap among them. `position` is their `shift`, and `own` their `until`.
      */
     CST_BRIEF_CALLS,
 };
