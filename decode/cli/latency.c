@@ -127,18 +127,26 @@ static void put_histogram(struct cst_output *out, const struct cst_distribution 
 static void put_part(struct cst_output *out, const struct cst_latency *latency,
                      const struct cst_part *part)
 {
+    static const char *const prefixes[] = {
+        [CST_PART_FUNCTION] = "in ",
+        [CST_PART_HANDLER] = "in ",
+        [CST_PART_INTERRUPT] = "in interrupt ",
+        [CST_PART_EXCEPTION] = "in the kernel, for ",
+        [CST_PART_OFF_CPU] = "off the CPU, from ",
+        [CST_PART_OTHER] = "in ",
+        [CST_PART_UNEXPLAINED] = "",
+    };
+
     cst_put_text(out, "      ");
     if (part->instructions)
         cst_put_format(out, "+%s instructions ", cst_show_count(part->instructions).text);
     if (part->time)
         cst_put_format(out, part->instructions ? "(%s) " : "+%s ",
                        show(time_unit(latency), part->time).text);
-    cst_put_format(out,
-                   part->kind == CST_PART_OFF_CPU     ? "%s"
-                   : part->kind == CST_PART_INTERRUPT ? "in interrupt %s"
-                   : part->kind == CST_PART_EXCEPTION ? "in the kernel, for %s"
-                                                      : "in %s",
-                   part->name);
+    cst_put_text(out, part->name == cst_off_the_cpu ? "" : prefixes[part->kind]);
+    cst_put_text(out, part->name);
+    if (part->kind == CST_PART_UNEXPLAINED)
+        cst_put_text(out, ": code that is not traced ran, or instructions took longer");
     if (part->caller)
         cst_put_format(out, " (under %s)", part->caller);
     if (part->count > 1)

@@ -31,7 +31,12 @@ static json_t *distribution_json(const struct cst_distribution *distribution, bo
 
 static json_t *parts_json(const cst_parts *parts)
 {
-    static const char *const kinds[] = { "function", "interrupt", "exception", "off-cpu" };
+    static const char *const kinds[] = {
+        [CST_PART_FUNCTION] = "function",       [CST_PART_HANDLER] = "function",
+        [CST_PART_INTERRUPT] = "interrupt",     [CST_PART_EXCEPTION] = "exception",
+        [CST_PART_OFF_CPU] = "off-cpu",         [CST_PART_OTHER] = "other",
+        [CST_PART_UNEXPLAINED] = "unexplained",
+    };
     json_t *list = json_array();
 
     CST_EACH (part, *parts) {

@@ -2,6 +2,7 @@
 #ifndef CST_ANALYSIS_LATENCY_LATENCY_H
 #define CST_ANALYSIS_LATENCY_LATENCY_H
 
+#include "decode/analysis/latency/open_calls.h"
 #include "decode/analysis/latency/row.h"
 #include "decode/program/names/name.h"
 
@@ -29,6 +30,7 @@ struct cst_latency {
     CST_LIST(struct cst_routine_row) by_routine; /* by ID */
     struct cst_table by_name;
     CST_LIST(struct cst_open_calls) threads; /* by track index */
+    struct cst_open_calls alone;             /* for one listed call at a time */
 };
 
 /* The request's names must outlive `latency`. */

@@ -22,6 +22,7 @@ static void insert(cst_ranking *ranking, size_t limit, const struct cst_measured
     if (ranking->count == limit)
         free(ranking->at[--ranking->count].parts.at);
     copy.rank = rank;
+    copy.parts.capacity = copy.parts.count;
     copy.parts.at = copy.parts.count
                         ? memcpy(cst_resize(NULL, copy.parts.count, sizeof *copy.parts.at),
                                  call->parts.at, copy.parts.count * sizeof *copy.parts.at)
@@ -52,21 +53,17 @@ static struct cst_rank offer(cst_ranking *ranking, size_t limit,
     return rank;
 }
 
-/* Every nth call would be in step with some loop of the program. */
-static uint64_t scramble(uint64_t number)
-{
-    number *= 0x9e3779b97f4a7c15ULL;
-    return (number ^ number >> 29) * 0xbf58476d1ce4e5b9ULL;
-}
-
 void cst_latency_row_rank(struct cst_latency_row *row, const struct cst_measured_call *call,
                           bool has_parts)
 {
     row->to_rank = offer(&row->slowest, SLOWEST, call, call->cost.instructions).instructions;
     if (call->duration.estimate != CST_NO_TIME)
         row->to_rank_by_time = offer(&row->slowest_time, SLOWEST, call, call->duration.estimate);
+    row->with_parts += has_parts;
     if (has_parts)
-        offer(&row->sample, SAMPLE, call, scramble(++row->with_parts));
+        row->to_sample = offer(&row->sample, SAMPLE, call,
+                               cst_lot_of(call->number ? call->number : row->with_parts))
+                             .value;
 }
 
 static uint64_t distance(uint64_t a, uint64_t b)
@@ -100,10 +97,12 @@ static void explain(struct cst_latency_row *row, const struct cst_measured_call 
 
     CST_EACH (call, row->slowest)
         cst_keep_excess(&call->parts, &typical->parts,
-                        (struct cst_weights){ 1, false, call->rank.value });
+                        (struct cst_yardstick){ false, pace, call->cost.instructions,
+                                                 typical->cost.instructions });
     CST_EACH (call, row->slowest_time)
         cst_keep_excess(&call->parts, &typical->parts,
-                        (struct cst_weights){ pace, true, call->rank.value });
+                        (struct cst_yardstick){ true, pace, call->duration.estimate,
+                                                 typical->duration.estimate });
 }
 
 void cst_latency_row_finish(struct cst_latency_row *row)

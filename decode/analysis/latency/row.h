@@ -43,7 +43,8 @@ struct cst_latency_row {
     const char *name;                                   /* safe for a terminal */
     const struct cst_routine *routine; /* the function, or an interrupt's handler; may be NULL */
     uint64_t unfinished;               /* calls whose end was not seen */
-    uint64_t with_parts;               /* calls so far, where those are kept */
+    uint64_t to_sample;                /* the least lot that gets a call into `sample` */
+    uint64_t with_parts;               /* calls that have been offered with their parts */
     cst_ranking slowest, slowest_time;
     cst_ranking sample; /* chosen without regard to their length, where parts are kept */
     uint64_t spread; /* from the median to the most: of instructions, or of time if none are seen */
@@ -54,6 +55,14 @@ enum {
     CST_COUNT_BITS = 12, /* so percentiles are exact up to 4,096 instructions */
     CST_ESTIMATE_BITS = 7,
 };
+
+/* The sample has the calls whose numbers draw the highest lots. Every nth would follow some loop.
+ */
+static inline uint64_t cst_lot_of(uint64_t number)
+{
+    number *= 0x9e3779b97f4a7c15ULL;
+    return (number ^ number >> 29) * 0xbf58476d1ce4e5b9ULL;
+}
 
 struct cst_latency_row *cst_latency_row_new(const char *name);
 

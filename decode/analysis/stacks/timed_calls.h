@@ -127,6 +127,7 @@ struct cst_timed_calls {
     size_t weight, weight_given; /* of the events, with two for each brief call */
     uint64_t last_ticks, step,
         differences; /* the greatest divisor of so many, between timestamps */
+    bool is_coarse;  /* `step` is to be believed: they are many, or the clock has stood still */
     uint64_t running_time, timed_instructions; /* between timestamps with no pause between */
 };
 
