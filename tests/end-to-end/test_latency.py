@@ -73,6 +73,28 @@ def test_a_call_that_slept_is_slow_too(name):
     assert "clock_nanosleep" in [why["name"] for why in call["why"] if why.get("time", 0) > 1e6]
 
 
+@pytest.mark.parametrize("name", ["plain", "whole", "range"])
+def test_the_reasons_add_up_to_what_a_call_took_more(name):
+    row = handle_request(name)
+    typical = decode_json("calls", requests(name).path, "--within",
+                          f"handle_request#{row['typical']}")["calls"][-1]
+    for ranking, key, usual in [("slowest", "instructions", typical["instructions"]),
+                                ("slowest_time", "time", typical["estimated_ns"])]:
+        for call in row[ranking][:5]:
+            assert sum(why.get(key, 0) for why in call["why"]) == pytest.approx(
+                call[key] - usual, abs=call[key] / 40)
+
+
+def test_a_sleep_in_code_that_is_not_traced_is_said_to_be_unexplained():
+    call, = [call for call in handle_request("range")["slowest_time"] if call["number"] == SLEEPER]
+    assert [why["kind"] for why in call["why"]] == ["unexplained"]
+
+
+def test_no_call_is_bounded_by_a_clock_that_has_stood_still():
+    records = decode_json("calls", requests("range").path)["calls"]
+    assert 0 not in [record.get("at_most_ns") for record in records if record.get("instructions")]
+
+
 def test_cycles_are_marked_as_estimates():
     row = handle_request("cycles")
     assert row["cycles"]["estimated"] and row["time"]["estimated"]
@@ -239,3 +261,52 @@ def test_time_off_the_cpu(tmp_path):
     slow = row["slowest_time"][0]
     assert (slow["number"], slow["why"][0]["kind"]) == (3, "off-cpu")
     assert 89 <= slow["why"][0]["time"] <= slow["time"] <= 95
+
+
+# An interrupt comes in thread 5's second call, and thread 6 runs before it returns.
+PREEMPTED = """
+[config]
+timestamps on
+[code a64 0x1000]
+.type work, %function
+.type main, %function
+.type handler, %function
+main:    bl work
+         b main
+work:    nop
+         ret
+handler: isb
+         eret
+[trace]
+start main el0 tid=5
+timestamp 1
+atom EE
+address main+4
+atom EE
+timestamp 7
+exception irq work+4
+address handler el1 tid=5
+atom E
+timestamp 10
+address handler+4 el1 tid=6
+atom E
+timestamp 100
+address handler+4 el1 tid=5
+atom E
+address work+4 el0 tid=5
+atom E
+address main+4
+atom EEE
+address main+4
+atom E
+timestamp 109
+"""
+
+
+def test_time_off_the_cpu_is_not_charged_to_the_interrupt_that_led_to_it(tmp_path):
+    TextTrace(PREEMPTED, tmp_path)
+    row = rows(tmp_path, "--elf", tmp_path / "code1.elf", "--tid", 5, "work")["work"]
+    slow = row["slowest_time"][0]
+    away, *others = slow["why"]
+    assert (slow["number"], away["kind"], away["name"]) == (2, "off-cpu", "IRQ")
+    assert 80 <= away["time"] <= slow["time"] - sum(why["time"] for why in others)

@@ -98,11 +98,11 @@ static void explain(struct cst_latency_row *row, const struct cst_measured_call 
     CST_EACH (call, row->slowest)
         cst_keep_excess(&call->parts, &typical->parts,
                         (struct cst_yardstick){ false, pace, call->cost.instructions,
-                                                 typical->cost.instructions });
+                                                typical->cost.instructions });
     CST_EACH (call, row->slowest_time)
         cst_keep_excess(&call->parts, &typical->parts,
                         (struct cst_yardstick){ true, pace, call->duration.estimate,
-                                                 typical->duration.estimate });
+                                                typical->duration.estimate });
 }
 
 void cst_latency_row_finish(struct cst_latency_row *row)

@@ -10,6 +10,9 @@
 #include "decode/analysis/stacks/strides.h"
 #include "decode/analysis/stacks/transfer.h"
 
+/* Left to itself, gcc makes calls of these, and profile takes a fifth longer. */
+#define CST_LEG_STEP static inline __attribute__((always_inline))
+
 enum {
     CST_LONGEST_LEG_CHAIN = 16,
     CST_SUM_HASH_BITS = 13,
@@ -73,7 +76,7 @@ void cst_leg_add_turns(struct cst_summer *worker, enum cst_turn_kind last);
 void cst_leg_add_return(struct cst_summer *worker, uint64_t now);
 
 /* The caller sets the rest of the result. */
-static inline struct cst_leg_entry *
+CST_LEG_STEP struct cst_leg_entry *
 cst_leg_push(struct cst_summer *worker, struct cst_target *target, uint32_t function, uint64_t now)
 {
     if (worker->keeps_sums && !cst_leg_is_sum_of(worker, target->sum, target->routine))
@@ -117,7 +120,7 @@ static inline void cst_leg_list_entry(struct cst_summer *worker)
                        top->function == top[-1].function);
 }
 
-static inline void cst_leg_pop(struct cst_summer *worker, uint64_t now)
+CST_LEG_STEP void cst_leg_pop(struct cst_summer *worker, uint64_t now)
 {
     if (worker->strides.lister)
         cst_list_return(worker->strides.lister, worker->top->entry.routine, now);
@@ -161,7 +164,7 @@ static inline uint64_t cst_start_of_run(struct cst_stack_run run)
     return run.block->start + run.load->slide;
 }
 
-static inline bool cst_leg_follow_call(struct cst_summer *worker, struct cst_leg_move move)
+CST_LEG_STEP bool cst_leg_follow_call(struct cst_summer *worker, struct cst_leg_move move)
 {
     struct cst_target *target = cst_target_of(&worker->facts, move.to.block);
 
@@ -179,7 +182,7 @@ static inline bool cst_leg_follow_call(struct cst_summer *worker, struct cst_leg
     return true;
 }
 
-static inline bool cst_leg_follow_return(struct cst_summer *worker, struct cst_leg_move move)
+CST_LEG_STEP bool cst_leg_follow_return(struct cst_summer *worker, struct cst_leg_move move)
 {
     const struct cst_leg_frame *base = worker->top;
 
@@ -239,9 +242,9 @@ static inline bool cst_leg_follow_jump(struct cst_summer *worker, struct cst_leg
 }
 
 /* `ending` is that of `from`, and `key` that of `to`. */
-static inline __attribute__((always_inline)) bool
-cst_leg_follow(struct cst_summer *worker, struct cst_stack_run from, enum cst_ending ending,
-               struct cst_stack_run to, uint32_t key, uint64_t now)
+CST_LEG_STEP bool cst_leg_follow(struct cst_summer *worker, struct cst_stack_run from,
+                                 enum cst_ending ending, struct cst_stack_run to, uint32_t key,
+                                 uint64_t now)
 {
     struct cst_leg_move move = { from, to, key & ~(uint32_t)CST_KEY_FLAGS, now };
     bool followed;
