@@ -3,6 +3,7 @@
 #define CST_COMMON_MEMORY_H
 
 #include <stddef.h>
+#include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -12,6 +13,11 @@
 #define CST_MIN(a, b) ((a) < (b) ? (a) : (b))
 #define CST_MAX(a, b) ((a) > (b) ? (a) : (b))
 #define CST_COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
+
+static inline uint64_t cst_distance(uint64_t a, uint64_t b)
+{
+    return a > b ? a - b : b - a;
+}
 #define CST_NEVER_NULL __attribute__((returns_nonnull))
 
 /* Ends the program. The library has one of its own. */

@@ -1,8 +1,16 @@
-/* Binary search for a place in a sorted array, which bsearch cannot give. */
+/* Sorted arrays: their order, and the search for a place in one, which bsearch cannot give. */
 #ifndef CST_COMMON_SEARCH_H
 #define CST_COMMON_SEARCH_H
 
 #include <stddef.h>
+
+#include "common/memory.h"
+
+/* For qsort and bsearch, of uint64_t. */
+static inline int cst_compare_numbers(const void *a, const void *b)
+{
+    return CST_COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
+}
 
 /*
  * How many of `count` items satisfy `holds`, an expression in the index `i` that is true for a

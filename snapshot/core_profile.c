@@ -135,9 +135,8 @@ bool cst_is_firmware(const struct cst_recording *rec)
 {
     bool any = false;
 
-    CST_EACH (fact, rec->facts)
-        if (fact->name && !strcmp(fact->name, CST_FIRMWARE_FACT))
-            return true;
+    if (cst_fact(rec, CST_FIRMWARE_FACT))
+        return true;
     CST_EACH (source, rec->sources) {
         any = (*source)->protocol == CST_ITM || cst_is_m_profile(*source);
         if (!any)

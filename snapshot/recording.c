@@ -247,6 +247,16 @@ const char *cst_register_name(enum cst_register reg)
     return names[reg];
 }
 
+const char *cst_fact(const struct cst_recording *rec, const char *name)
+{
+    const char *value = NULL;
+
+    CST_EACH (fact, rec->facts)
+        if (fact->name && !strcmp(fact->name, name))
+            value = fact->value;
+    return value;
+}
+
 bool cst_has_problem(const struct cst_recording *rec, enum cst_problem_code code)
 {
     CST_EACH (problem, rec->problems)

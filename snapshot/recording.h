@@ -172,6 +172,12 @@ enum cst_protocol {
     CST_PROTOCOL_COUNT,
 };
 
+/* ETE's packets and registers extend those of ETMv4. */
+static inline bool cst_speaks_etm4(enum cst_protocol protocol)
+{
+    return protocol == CST_ETMV4 || protocol == CST_ETE;
+}
+
 enum cst_register {
     CST_TRCCONFIGR,
     CST_TRCTRACEIDR,
@@ -310,6 +316,9 @@ void cst_add_image_symbol(struct cst_recording *rec, struct cst_image *image, ui
                           uint64_t size, const char *name);
 void cst_add_fact(struct cst_recording *rec, const char *name, const char *value);
 
+/* The value of the last fact of that name, or NULL. */
+const char *cst_fact(const struct cst_recording *rec, const char *name);
+
 bool cst_has_problem(const struct cst_recording *rec, enum cst_problem_code code);
 
 /* A problem with the same code and message is kept once. */
@@ -332,6 +341,12 @@ uint64_t cst_buffer_size(const struct cst_buffer *buffer);
 
 /* Nanoseconds: side-band time if the clock is tied, else since tick 0. It needs a frequency. */
 uint64_t cst_clock_time(const struct cst_clock *clock, uint64_t ticks);
+
+/* What the views show as a time: ticks, where their frequency is not known. */
+static inline uint64_t cst_time_or_ticks(const struct cst_clock *clock, uint64_t ticks)
+{
+    return clock->frequency ? cst_clock_time(clock, ticks) : ticks;
+}
 
 /* Such as "ETMv4", and "TRCIDR0". */
 const char *cst_protocol_name(enum cst_protocol protocol);

@@ -14,11 +14,6 @@ enum {
     LONGEST_WITHOUT_SYNC = 1 << 20,
 };
 
-static bool speaks_etm4(enum cst_protocol protocol)
-{
-    return protocol == CST_ETMV4 || protocol == CST_ETE;
-}
-
 static struct cst_packet_reader reader_of(const struct cst_stream *stream, const uint32_t *regs)
 {
     return (struct cst_packet_reader){ .at = stream->bytes.at,
@@ -50,7 +45,7 @@ bool cst_probe_deframe(struct cst_deframer *deframer, const struct cst_segment *
 static bool has_content(const struct cst_stream *stream, enum cst_protocol protocol,
                         const uint32_t *regs)
 {
-    if (!stream->bytes.count || !speaks_etm4(protocol))
+    if (!stream->bytes.count || !cst_speaks_etm4(protocol))
         return stream->bytes.count;
 
     struct cst_packet_reader reader = reader_of(stream, regs);
@@ -102,7 +97,7 @@ static void glance(const struct cst_recording *rec, const struct cst_buffer *buf
         struct cst_packet_reader reader = reader_of(stream, source->regs);
         enum cst_packet_kind kind;
 
-        while (speaks_etm4(source->protocol) && (kind = cst_read_packet(&reader)))
+        while (cst_speaks_etm4(source->protocol) && (kind = cst_read_packet(&reader)))
             if (kind == CST_PACKET_TIMESTAMP)
                 CST_APPEND(ends->timestamps, (struct cst_sighting){ segment, reader.ticks });
     }
@@ -173,7 +168,7 @@ static void find_overflows(const struct cst_recording *rec, const struct cst_buf
     bool ended = false;
 
     CST_EACH (source, rec->sources)
-        if ((*source)->buffer == buffer && speaks_etm4((*source)->protocol))
+        if ((*source)->buffer == buffer && cst_speaks_etm4((*source)->protocol))
             sources[(*source)->trace_id] = *source;
     for (uint64_t from = 0; !ended; from += WINDOW) {
         ended = !cst_probe_deframe(&deframer, segment, from, WINDOW);

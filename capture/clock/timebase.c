@@ -18,11 +18,6 @@ static uint64_t middle_of(struct cst_span span)
     return span.from + length_of(span) / 2;
 }
 
-static uint64_t distance(uint64_t a, uint64_t b)
-{
-    return CST_MAX(a, b) - CST_MIN(a, b);
-}
-
 static uint64_t step_time(const struct cst_timebase *timebase, uint64_t frequency)
 {
     return cst_clock_time(&(struct cst_clock){ .frequency = frequency }, timebase->step) + 1;
@@ -100,8 +95,8 @@ static struct cst_clock counter_clock(const struct cst_clock *start)
     struct cst_clock clock = *start, end = cst_clock_read();
 
     if (start->tied)
-        clock.slack +=
-            CST_SECOND / start->frequency + distance(cst_clock_time(start, end.ticks), end.time);
+        clock.slack += CST_SECOND / start->frequency +
+                       cst_distance(cst_clock_time(start, end.ticks), end.time);
     return clock;
 }
 

@@ -26,24 +26,20 @@ static bool ran_at_el1(const struct cst_recording *rec, const struct cst_totals 
 void cst_note_perf_limits(struct cst_recording *rec, const struct cst_totals *totals)
 {
     const struct cst_counts *total = &totals->total;
-    bool has_event = false, by_time = false;
 
-    CST_EACH (fact, rec->facts) {
-        has_event |= !strcmp(fact->name, CST_PERF_CONFIG_FACT);
-        by_time |= !strcmp(fact->name, CST_PERF_BY_TIME_FACT);
-    }
-    if (!strcmp(rec->format, "snapshot") || !rec->sources.count || !has_event)
+    if (!strcmp(rec->format, "snapshot") || !rec->sources.count ||
+        !cst_fact(rec, CST_PERF_CONFIG_FACT))
         return;
 
     const struct cst_source *first = rec->sources.at[0];
     bool traced = total->instructions || total->gaps[CST_GAP_NO_CODE].count;
 
-    if (by_time && traced && !total->timestamps)
+    if (cst_fact(rec, CST_PERF_BY_TIME_FACT) && traced && !total->timestamps)
         cst_add_fact(rec, "perf and timestamps",
                      "the event asks for timestamps but the trace has none, so perf shows no "
                      "samples unless it is given --itrace=Zi1i");
     if (ran_at_el1(rec, totals) && first->tid_carrier != CST_TID_IN_CONTEXT_ID &&
-        (first->protocol == CST_ETMV4 || first->protocol == CST_ETE))
+        (cst_speaks_etm4(first->protocol)))
         cst_add_fact(rec, "perf and EL1",
                      "threads are not traced by context ID, so perf 6.12 takes EL1 code for a "
                      "guest's and shows none; " CST_PERF_CURE);

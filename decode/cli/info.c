@@ -7,13 +7,6 @@ enum {
     MOST_IDLE_ROWS = 12 /* images or threads in which nothing ran, shown if nothing ran at all */
 };
 
-static const char *text_at(const json_t *object, const char *key)
-{
-    const char *text = json_string_value(json_object_get(object, key));
-
-    return text ? text : "";
-}
-
 static uint64_t number_at(const json_t *object, const char *key)
 {
     return (uint64_t)json_integer_value(json_object_get(object, key));
@@ -46,13 +39,13 @@ static void print_counts(struct cst_output *out, const json_t *counts)
 
 static void print_fact(struct cst_output *out, const json_t *fact)
 {
-    cst_put_format(out, "  %s: %s\n", text_at(fact, "name"), text_at(fact, "value"));
+    cst_put_format(out, "  %s: %s\n", cst_text_of(fact, "name"), cst_text_of(fact, "value"));
 }
 
 static void print_buffer(struct cst_output *out, const json_t *buffer)
 {
-    cst_put_format(out, "  %-12s %s, %s", text_at(buffer, "name"),
-                   cst_show_size(number_at(buffer, "bytes")).text, text_at(buffer, "framing"));
+    cst_put_format(out, "  %-12s %s, %s", cst_text_of(buffer, "name"),
+                   cst_show_size(number_at(buffer, "bytes")).text, cst_text_of(buffer, "framing"));
     if (number_at(buffer, "segments") != 1)
         cst_put_format(out, ", %s segments", count_at(buffer, "segments").text);
     cst_put_text(out, json_is_true(json_object_get(buffer, "wrapped")) ? ", wrapped\n" : "\n");
@@ -60,8 +53,8 @@ static void print_buffer(struct cst_output *out, const json_t *buffer)
 
 static void print_source(struct cst_output *out, const json_t *source)
 {
-    cst_put_format(out, "  %-12s id 0x%02x  %-5s", text_at(source, "buffer"),
-                   (unsigned)number_at(source, "id"), text_at(source, "protocol"));
+    cst_put_format(out, "  %-12s id 0x%02x  %-5s", cst_text_of(source, "buffer"),
+                   (unsigned)number_at(source, "id"), cst_text_of(source, "protocol"));
     if (json_is_integer(json_object_get(source, "cpu")))
         cst_put_format(out, "  cpu %s", count_at(source, "cpu").text);
     if (json_is_true(json_object_get(source, "registers_assumed")))
@@ -76,27 +69,28 @@ static void print_source(struct cst_output *out, const json_t *source)
 
 static void print_image(struct cst_output *out, const json_t *image)
 {
-    const char *status = text_at(image, "status");
+    const char *status = cst_text_of(image, "status");
 
     cst_put_format(out, "  %14s  %18s  %s%s\n", count_at(image, "instructions").text,
-                   text_at(image, "base"), text_at(image, "file"),
+                   cst_text_of(image, "base"), cst_text_of(image, "file"),
                    !strcmp(status, "wrong")     ? "  (not the code that ran)"
                    : !strcmp(status, "missing") ? "  (not at hand)"
                                                 : "");
-    if (*text_at(image, "evidence"))
-        cst_put_format(out, "  %34s  %s\n", "", text_at(image, "evidence"));
+    if (*cst_text_of(image, "evidence"))
+        cst_put_format(out, "  %34s  %s\n", "", cst_text_of(image, "evidence"));
 }
 
 static void print_thread(struct cst_output *out, const json_t *thread)
 {
     cst_put_format(out, "  %14s  %d/%d  %s\n", count_at(thread, "instructions").text,
                    (int)number_at(thread, "pid"), (int)number_at(thread, "tid"),
-                   text_at(thread, "comm"));
+                   cst_text_of(thread, "comm"));
 }
 
 static void print_problem(struct cst_output *out, const json_t *problem)
 {
-    cst_put_format(out, "  %s: %s\n", text_at(problem, "code"), text_at(problem, "message"));
+    cst_put_format(out, "  %s: %s\n", cst_text_of(problem, "code"),
+                   cst_text_of(problem, "message"));
 }
 
 static void print_rows(struct cst_output *out, const char *heading, const json_t *rows,
@@ -128,7 +122,7 @@ static void print_summary(struct cst_output *out, const json_t *summary)
     const char *reason;
     json_t *count, *gaps = json_object_get(summary, "gaps");
 
-    cst_put_format(out, "%s (%s): ", text_at(summary, "input"), text_at(summary, "format"));
+    cst_put_format(out, "%s (%s): ", cst_text_of(summary, "input"), cst_text_of(summary, "format"));
     print_counts(out, summary);
     print_rows(out, NULL, json_object_get(summary, "facts"), print_fact);
     print_rows(out, "Buffers", json_object_get(summary, "buffers"), print_buffer);

@@ -2,14 +2,6 @@
 
 #include "snapshot/perf/perf.h"
 
-static const char *fact_named(const struct cst_recording *rec, const char *name)
-{
-    CST_EACH (fact, rec->facts)
-        if (!strcmp(fact->name, name))
-            return fact->value;
-    return NULL;
-}
-
 /* The first rule whose words occur in the text decides. */
 struct rule {
     const char *words;
@@ -58,15 +50,15 @@ enum cst_recorded_filter cst_recorded_filter(const struct cst_recording *rec)
         { "--exclude 0", CST_FILTER_OPAQUE },     { "--range ", CST_FILTER_BY_FUNCTION },
         { "--exclude ", CST_FILTER_BY_FUNCTION }, { 0 },
     };
-    const char *filters = fact_named(rec, "filters"), *command = fact_named(rec, "command");
+    const char *filters = cst_fact(rec, "filters"), *command = cst_fact(rec, "command");
 
     if (rec->filter.ranges.count || rec->filter.intermittent)
         return CST_FILTER_DESCRIBED;
     if (filters)
         return match(rules, filters);
-    if (fact_named(rec, "ended by")) /* cs-capture made it */
+    if (cst_fact(rec, "ended by")) /* cs-capture made it */
         return CST_FILTER_DESCRIBED;
-    if (command && fact_named(rec, CST_PERF_CONFIG_FACT))
+    if (command && cst_fact(rec, CST_PERF_CONFIG_FACT))
         return filter_of_perf(command);
     return CST_FILTER_UNRECORDED;
 }

@@ -201,11 +201,6 @@ static void follow_calls(void *context, const struct cst_batch *batch)
     }
 }
 
-static int compare_offsets(const void *a, const void *b)
-{
-    return CST_COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
-}
-
 /* How much of the trace it takes to meet enough of the candidate's targets. */
 static uint64_t bytes_needed(const struct cst_trace_sample *sample,
                              const struct cst_candidate_base *candidate)
@@ -223,7 +218,7 @@ static uint64_t bytes_needed(const struct cst_trace_sample *sample,
 
     for (size_t i = 0; i < count; i++)
         offsets[i] = sample->targets.at[first + i].offset;
-    qsort(offsets, count, sizeof *offsets, compare_offsets);
+    qsort(offsets, count, sizeof *offsets, cst_compare_numbers);
 
     uint64_t needed = offsets[CST_MIN(count, ENOUGH_TARGETS) - 1] + TRIAL_MARGIN;
 

@@ -41,13 +41,6 @@ bool cst_is_ds_dump(const char *path)
     return names_contents(path) || (holds(path, CONTENTS) && !holds(path, CST_SNAPSHOT_ROOT));
 }
 
-static struct cst_ini *read_ini(struct cst_reader *reader, const char *name)
-{
-    const char *path = cst_locate(reader, name);
-
-    return cst_usable(reader, path, NULL, reader->err) ? cst_ini_read(path, reader->err) : NULL;
-}
-
 static bool starts_with(const char *text, const char *prefix)
 {
     return !strncasecmp(text, prefix, strlen(prefix));
@@ -160,13 +153,13 @@ static int read_dump(struct dump *dump)
 
     if (!(reader->real_dir = realpath(reader->dir, NULL)))
         return cst_fail_errno(reader->err, "%s", reader->dir);
-    if (!(dump->contents = read_ini(reader, CONTENTS)))
+    if (!(dump->contents = cst_reader_ini(reader, CONTENTS)))
         return -1;
 
     const struct cst_ini_section *files = cst_ini_section(dump->contents, "trace");
 
     if (cst_ini_text(files, "metadata", &metadata, reader->err) < 0 ||
-        !(dump->trace = read_ini(reader, metadata)) || find_units(dump) < 0 ||
+        !(dump->trace = cst_reader_ini(reader, metadata)) || find_units(dump) < 0 ||
         cst_ini_number(cst_ini_section(dump->trace, "timestamp"), "frequency",
                        &rec->clock.frequency, reader->err) < 0)
         return -1;

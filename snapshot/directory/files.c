@@ -93,6 +93,13 @@ bool cst_usable(struct cst_reader *reader, const char *path, uint64_t *size, str
     return true;
 }
 
+struct cst_ini *cst_reader_ini(struct cst_reader *reader, const char *name)
+{
+    const char *path = cst_locate(reader, name);
+
+    return cst_usable(reader, path, NULL, reader->err) ? cst_ini_read(path, reader->err) : NULL;
+}
+
 int cst_snapshot_check_contained(const struct cst_recording *rec, struct cst_error *err)
 {
     CST_EACH (problem, rec->problems)

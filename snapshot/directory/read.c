@@ -356,13 +356,6 @@ static int add_sources(struct layout *layout)
 
 /* ---- The whole ---- */
 
-static struct cst_ini *read_ini(struct cst_reader *reader, const char *name)
-{
-    const char *path = cst_locate(reader, name);
-
-    return cst_usable(reader, path, NULL, reader->err) ? cst_ini_read(path, reader->err) : NULL;
-}
-
 static int read_heading(struct layout *layout)
 {
     const struct cst_ini_section *heading = cst_ini_section(layout->root, "snapshot");
@@ -388,11 +381,11 @@ static int read_layout(struct layout *layout, const char *root_name)
 
     if (!(reader->real_dir = realpath(reader->dir, NULL)))
         return cst_fail_errno(reader->err, "%s", reader->dir);
-    if (!(layout->root = read_ini(reader, root_name)) || cst_side_read(reader) < 0 ||
+    if (!(layout->root = cst_reader_ini(reader, root_name)) || cst_side_read(reader) < 0 ||
         read_heading(layout) < 0 || read_devices(layout) < 0 ||
         cst_ini_text(cst_ini_section(layout->root, "trace"), "metadata", &trace_name, reader->err) <
             0 ||
-        !(layout->trace = read_ini(reader, trace_name)) || read_buffers(layout) < 0)
+        !(layout->trace = cst_reader_ini(reader, trace_name)) || read_buffers(layout) < 0)
         return -1;
     connect_buffers(layout);
     return connect_cores(layout) < 0 || add_sources(layout) < 0 ? -1 : cst_side_refine(reader);

@@ -30,6 +30,9 @@ const char *cst_locate(struct cst_reader *reader, const char *name);
  */
 bool cst_usable(struct cst_reader *reader, const char *path, uint64_t *size, struct cst_error *why);
 
+/* Finds and reads one of the snapshot's .ini files. Returns NULL on failure. */
+struct cst_ini *cst_reader_ini(struct cst_reader *reader, const char *name);
+
 /* ---- devices.c ---- */
 
 struct cst_device_file {

@@ -126,7 +126,7 @@ size_t cst_perf_metadata_words(const struct cst_perf_metadata *metadata, uint64_
             if (blocks[i].protocol == unit->protocol)
                 block = &blocks[i];
 
-        bool timed = unit->virtual_time && cst_perf_is_v4(unit->protocol);
+        bool timed = unit->virtual_time && cst_speaks_etm4(unit->protocol);
 
         *at++ = block->magic;
         *at++ = (uint64_t)unit->cpu;

@@ -39,12 +39,6 @@ size_t cst_perf_metadata_words(const struct cst_perf_metadata *metadata, uint64_
 bool cst_perf_take_hw_id(struct cst_perf_unit *unit, uint64_t word);
 uint64_t cst_perf_hw_id_word(const struct cst_perf_unit *unit);
 
-/* Whether the protocol's registers are ETMv4's, and not ETMv3's. */
-static inline bool cst_perf_is_v4(enum cst_protocol protocol)
-{
-    return protocol == CST_ETMV4 || protocol == CST_ETE;
-}
-
 static inline bool cst_perf_has_timestamps(const struct cst_perf_unit *unit)
 {
     return unit->regs[CST_TRCCONFIGR] & CST_CONFIGR_TIMESTAMPS ||
@@ -53,7 +47,7 @@ static inline bool cst_perf_has_timestamps(const struct cst_perf_unit *unit)
 
 static inline enum cst_register cst_perf_id_register(enum cst_protocol protocol)
 {
-    return cst_perf_is_v4(protocol) ? CST_TRCTRACEIDR : CST_ETMTRACEIDR;
+    return cst_speaks_etm4(protocol) ? CST_TRCTRACEIDR : CST_ETMTRACEIDR;
 }
 
 #endif

@@ -30,7 +30,7 @@ static void add_source(const struct cst_perf_contents *contents, const struct cs
     memcpy(source->regs, unit->regs, sizeof source->regs);
     source->regs[cst_perf_id_register(unit->protocol)] = source->trace_id = unit->trace_id;
     /* An export has them only in the event, to keep perf 7 from decoding by them. */
-    if (timestamps && cst_perf_is_v4(unit->protocol))
+    if (timestamps && cst_speaks_etm4(unit->protocol))
         source->regs[CST_TRCCONFIGR] |= CST_CONFIGR_TIMESTAMPS;
     else if (timestamps)
         source->regs[CST_ETMCR] |= CST_ETMCR_TIMESTAMPS;

@@ -110,7 +110,7 @@ static void test_real_captures_give_the_decoders_overflows_and_timestamps(void *
             overflows += each->event.type == CST_EVENT_GAP && each->event.code == CST_GAP_OVERFLOW;
         CST_EACH (source, rec->sources) {
             (*source)->cpu = 0;
-            if ((*source)->protocol == CST_ETMV4 || (*source)->protocol == CST_ETE)
+            if (cst_speaks_etm4((*source)->protocol))
                 all_timestamps += compare_timestamps(*source, &events);
         }
         assert_int_equal(cst_probe_overflows(rec).count, overflows);

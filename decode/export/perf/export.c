@@ -217,7 +217,7 @@ static int open_writer(struct exporting *exporting, const char *path, struct cst
 static int write_all(struct exporting *exporting, const char *dir, struct cst_error *err)
 {
     static const uint8_t aarch64[12] = "\10\0\0\0aarch64", arm[12] = "\10\0\0\0armv7l";
-    bool is_64_bit = cst_perf_is_v4(exporting->layout.sources.at[0]->protocol);
+    bool is_64_bit = cst_speaks_etm4(exporting->layout.sources.at[0]->protocol);
 
     exporting->writer.features[CST_PERF_FEATURE_ARCH] =
         (struct cst_bytes){ is_64_bit ? aarch64 : arm, sizeof arm };

@@ -55,7 +55,7 @@ static int check_pair(const struct cst_splice *splice, struct cst_error *err)
 
     CST_EACH (count, splice->survey.bytes)
         bytes += *count;
-    if (cst_perf_is_v4(ours) != cst_perf_is_v4(theirs))
+    if (cst_speaks_etm4(ours) != cst_speaks_etm4(theirs))
         return cst_fail(err,
                         "the trace is %s, and the perf.data is from a machine with %s; export "
                         "--to perf needs no perf.data",

@@ -68,9 +68,7 @@ static void locate_kernel(struct cst_splice *splice)
 {
     static const char *const anchors[] = { "_stext", "_text" };
 
-    CST_EACH (fact, splice->rec->facts)
-        if (!strcmp(fact->name, CST_PERF_ANCHOR_FACT))
-            splice->kernel_anchor = fact->value;
+    splice->kernel_anchor = cst_fact(splice->rec, CST_PERF_ANCHOR_FACT);
     CST_EACH (mapping, splice->rec->kernel->mappings)
         if (splice->kernel_anchor && !mapping->image->path &&
             !strcmp(mapping->image->name, CST_PERF_KERNEL))

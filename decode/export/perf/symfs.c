@@ -315,8 +315,7 @@ void cst_symfs_map_kernel(struct cst_symfs *symfs, const struct cst_mapping *map
         anchor = text && text != mapping->start ? "_stext" : anchor;
         write_wrapped(symfs, "/vmlinux", mapping, anchor);
     } else {
-        CST_EACH (fact, symfs->rec->facts)
-            anchor = strcmp(fact->name, CST_PERF_ANCHOR_FACT) ? anchor : fact->value;
+        anchor = cst_fact(symfs->rec, CST_PERF_ANCHOR_FACT) ?: anchor;
         if (mapping->image->build_id)
             cst_perf_add_build_id(symfs->writer, CST_PERF_KERNEL, mapping->image->build_id, true);
     }

@@ -74,11 +74,6 @@ static void add_return_sites(struct ballot *ballot, const struct cst_elf *elf, e
     }
 }
 
-static int compare_numbers(const void *a, const void *b)
-{
-    return CST_COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
-}
-
 /* Raw memory does not say what it is code for, but the trace units do. */
 static bool is_a64(const struct cst_trace_sample *sample, const struct cst_elf *elf)
 {
@@ -114,7 +109,7 @@ static void find_sites(struct ballot *ballot, const struct cst_trace_sample *sam
     if (elf->entry)
         add_site(ballot, elf->entry);
     free(functions.list.at);
-    CST_SORT(ballot->sites, compare_numbers);
+    CST_SORT(ballot->sites, cst_compare_numbers);
     CST_EACH (site, ballot->sites)
         if (!kept || *site != ballot->sites.at[kept - 1])
             ballot->sites.at[kept++] = *site;

@@ -48,12 +48,10 @@ const char *cst_foreign_kind(struct cst_bytes file)
           "a kernel image, not a trace; give the trace as the input, and the kernel's vmlinux "
           "with -k" },
         { 0, MAGIC("\x1f\x8b\x08"), UNPACK("a gzip file") },
-        { 0, MAGIC("\x28\xb5\x2f\xfd"), UNPACK("a zstd file") },
         { 0, MAGIC("\3757zXZ"), UNPACK("an xz file") },
         { 4, MAGIC("1AY&SY"), UNPACK("a bzip2 file") },
         { 0, MAGIC("PK\3\4"), UNPACK("a zip archive") },
         { 0, MAGIC("7z\xbc\xaf\x27\x1c"), UNPACK("a 7-Zip archive") },
-        { 257, MAGIC("ustar"), UNPACK("a tar archive") },
     };
 
     for (size_t i = 0; i < CST_LENGTH(kinds); i++)

@@ -17,9 +17,8 @@ bool cst_is_jit_log(const char *path)
 
 static void put_in_recording_time(const struct cst_recording *rec, struct cst_jit_log *log)
 {
-    CST_EACH (fact, rec->facts)
-        if (log->clock == CST_JIT_MONOTONIC && !strcmp(fact->name, CST_PERF_MONOTONIC_FACT))
-            log->clock = CST_JIT_RECORDING;
+    if (log->clock == CST_JIT_MONOTONIC && cst_fact(rec, CST_PERF_MONOTONIC_FACT))
+        log->clock = CST_JIT_RECORDING;
     /* Only in a perf.data is a tied clock sure to be the system counter. */
     if (log->clock == CST_JIT_COUNTER && rec->clock.tied && !strcmp(rec->format, "perf.data")) {
         CST_EACH (function, log->functions)

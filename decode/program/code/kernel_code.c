@@ -70,10 +70,7 @@ bool cst_has_copy_of_kernel(const struct cst_recording *rec)
 /* Where perf saw the kernel. Once the image has a file, its mappings are that file's. */
 static bool mapped_anchor(const struct cst_recording *rec, struct anchor *anchor)
 {
-    *anchor = (struct anchor){ 0 };
-    CST_EACH (fact, rec->facts)
-        if (!strcmp(fact->name, CST_PERF_ANCHOR_FACT))
-            anchor->name = fact->value;
+    *anchor = (struct anchor){ .name = cst_fact(rec, CST_PERF_ANCHOR_FACT) };
     CST_EACH (mapping, rec->kernel->mappings)
         if (!strcmp(mapping->image->name, CST_PERF_KERNEL) && !mapping->image->path)
             anchor->address = mapping->start;
