@@ -45,7 +45,8 @@ def place(tmp_path_factory):
     [package] = (clone / "build").glob("*.deb")
     shutil.move(package, place / "package.deb")
     run("dpkg-deb", "--extract", place / "package.deb", place / "unpacked")
-    shutil.copytree(clone / "examples/snapshot", place / "snapshot")
+    shutil.copytree(place / "unpacked/usr/share/doc/cs-toolkit/examples/snapshot",
+                    place / "snapshot")
     shutil.rmtree(clone)
     return place
 
