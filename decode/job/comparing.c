@@ -34,7 +34,7 @@ int cst_job_decode_both(struct cst_job *job, struct cst_error *err)
         if (names_two_calls(&job->request->options->selection))
             cst_drop_within(input->trace->options, !i);
         share_threads(input->trace->options);
-        if (i) /* it is read on another thread */
+        if (i) /* the two are read at once, and one bar is enough */
             cstrace_options_set_progress(input->trace->options, NULL, NULL);
         if (!cst_job_decode(job, i, err))
             return -1;

@@ -45,7 +45,7 @@ size_t cst_shared_depth(const struct cst_builds *builds, const struct cst_walk *
 static bool may_be_inlined(const struct cst_walk *walk, size_t depth,
                            const struct cst_function *callee, bool shares_file)
 {
-    struct cst_symbols *symbols = walk->paths->steps.routines->symbols;
+    struct cst_symbols *symbols = walk->side->symbols;
     char *stem = cst_format("%.*s", (int)strcspn(callee->brief, "."), callee->brief);
     struct cst_name *name = cst_name_open(symbols, stem);
     bool found = false;
@@ -65,7 +65,7 @@ static bool has_file_of(const struct cst_walk *walk, const struct cst_function *
 {
     if (!function->image)
         return true;
-    CST_EACH (image, walk->paths->stacks->tracks->rec->images)
+    CST_EACH (image, walk->side->paths.stacks->tracks->rec->images)
         if (cst_family_of_file(*image) == cst_family_of_file(function->image))
             return true;
     return false;
@@ -106,7 +106,7 @@ bool cst_is_build_difference(struct cst_builds *builds, const struct cst_walk wa
         return false;
     if (!(step->code ? family_of(builds, step).reshaped : family_of(builds, step).dissolved))
         return false;
-    walks[run].paths->steps.keys.at[step - walks[run].paths->steps.list.at] |= CST_KEY_PASSED_OVER;
+    walks[run].side->paths.steps.keys.at[step->index] |= CST_KEY_PASSED_OVER;
     return true;
 }
 

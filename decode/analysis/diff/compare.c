@@ -20,30 +20,33 @@ void cst_comparison_free(struct cst_comparison *comparison)
 
 static bool has_ended(const struct cst_walk *walk)
 {
-    return walk->paths->ended && !cst_steps_ahead(walk);
+    return walk->side->ended && !cst_steps_ahead(walk);
 }
 
 static uint32_t next_index(const struct cst_walk *walk)
 {
-    return cst_steps_ahead(walk) ? walk->path->steps.at[walk->path->head].index : 0;
+    return cst_steps_ahead(walk) ? cst_peek(walk, 0)->index : 0;
 }
 
 static uint32_t last_index(const struct cst_walk *walk)
 {
-    return walk->frames.count ? walk->frames.at[walk->frames.count - 1].last : 0;
+    return cst_step_of(walk, walk->frames.count ? walk->frames.at[walk->frames.count - 1].last : 0)
+        ->index;
 }
 
 /* Returns whether it took a step. */
 static bool pass_over_noise(struct cst_comparison *comparison, struct cst_pair *pair, unsigned run)
 {
     struct cst_walk *walk = &pair->walks[run];
-    size_t head = walk->path->head;
+    bool passed = false;
 
-    for (const struct cst_diff_step *step; (step = cst_peek(walk, 0)); cst_take_step(walk))
+    for (const struct cst_diff_step *step; (step = cst_peek(walk, 0)); passed = true) {
         if (!cst_is_count(step) &&
             !cst_is_build_difference(&comparison->builds, pair->walks, run, step))
             break;
-    return walk->path->head > head;
+        cst_take_step(walk);
+    }
+    return passed;
 }
 
 /* ---- Parting ---- */
@@ -162,7 +165,7 @@ static bool calls_through_pointer(const struct cst_walk *walk)
 
 static bool has_look_ahead(const struct cst_walk *walk)
 {
-    return walk->paths->ended || cst_steps_ahead(walk) >= LOOK_AHEAD;
+    return walk->side->ended || cst_steps_ahead(walk) >= LOOK_AHEAD;
 }
 
 /* The next steps differ. Returns false if more must be read first. */
@@ -217,6 +220,8 @@ static void go_to_goal(struct cst_pair *pair, unsigned run)
         pair->goals[run].arrived = has_arrived(pair, run, next);
         if (pair->goals[run].arrived)
             return;
+        if (!pair->by_count)
+            cst_unpack_step(walk);
         cst_take_step(walk);
         if (!pair->by_count)
             cst_leave_frames(walk, pair->goals[run].depth);
@@ -277,7 +282,7 @@ static bool go_together(struct cst_comparison *comparison, struct cst_pair *pair
     if (pass_over_noise(comparison, pair, 1) || passed)
         return true;
     for (unsigned run = 0; run < 2; run++)
-        if (!cst_steps_ahead(&walks[run]) && !walks[run].paths->ended)
+        if (!cst_steps_ahead(&walks[run]) && !walks[run].side->ended)
             return false;
     if (is_at_gap(&walks[0]) || is_at_gap(&walks[1])) {
         pair->cut_run = !is_at_gap(&walks[0]);

@@ -15,7 +15,7 @@ struct cst_diff_row {
 };
 
 struct cst_diff {
-    struct cst_paths paths[2];
+    struct cst_side sides[2];
     struct cst_costs costs[2];
     struct cst_pairing pairing;
     struct cst_comparison comparison;     /* its partings end up in order */
@@ -26,7 +26,7 @@ struct cst_diff {
 
 /*
  * Reads both flows, which have given no batch yet, to their ends. Other observers may watch their
- * stacks; with `in_parallel`, those of the second are called on another thread. Returns NULL on
+ * stacks; with `in_parallel`, they are called on a thread for each run. Returns NULL on
  * failure. The flows must outlive the result.
  */
 struct cst_diff *cst_diff_runs(struct cst_flow *const flows[2],

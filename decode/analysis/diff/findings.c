@@ -1,21 +1,14 @@
 #include "decode/analysis/diff/findings.h"
 
 #include "common/text.h"
-#include "decode/program/dwarf/lines.h"
 
 enum {
     LINE_REACH = 64, /* bytes after a branch in which to look for the line that it leads to */
 };
 
-struct run {
-    const struct cst_paths *paths;
-    struct cst_symbols *symbols;
-    struct cst_dwarf *dwarf;
-};
-
-static const struct cst_diff_step *step_of(const struct run *run, uint32_t index)
+static const struct cst_diff_step *step_of(const struct cst_side *run, uint32_t index)
 {
-    return &run->paths->steps.list.at[index];
+    return cst_step_at(&run->paths.steps, index);
 }
 
 /* Of the routine that it enters or leaves, or NULL. */
@@ -38,20 +31,20 @@ static json_t *taken_string(char *text)
     return string;
 }
 
-static struct cst_line line_at(const struct run *run, const struct cst_function_code *code,
+static struct cst_line line_at(const struct cst_side *run, const struct cst_function_code *code,
                                uint64_t offset)
 {
     return cst_line_at(run->dwarf, code->mapping, code->start + offset);
 }
 
 /* Adds "place" and, where they are known, "file" and "line". Returns `object`. */
-static json_t *add_place(json_t *object, const struct run *run,
+static json_t *add_place(json_t *object, const struct cst_side *run,
                          const struct cst_function_code *code, uint64_t offset)
 {
     char place[CST_PLACE_SIZE];
     struct cst_line line = line_at(run, code, offset);
 
-    cst_name_place(run->symbols, code->mapping, code->start + offset, place);
+    cst_name_place(run->paths.steps.routines->symbols, code->mapping, code->start + offset, place);
     json_object_set_new(object, "place", json_string(place));
     if (line.file) {
         json_object_set_new(object, "file", taken_string(cst_printable(line.file->path)));
@@ -60,7 +53,8 @@ static json_t *add_place(json_t *object, const struct run *run,
     return object;
 }
 
-static json_t *frame_json(const struct run *run, const struct cst_walk_frame *frame, uint32_t at)
+static json_t *frame_json(const struct cst_side *run, const struct cst_walk_frame *frame,
+                          uint32_t at)
 {
     json_t *object = json_pack("{ss}", "function", name_of(step_of(run, frame->entering)));
     const struct cst_diff_step *step = step_of(run, at);
@@ -71,7 +65,7 @@ static json_t *frame_json(const struct run *run, const struct cst_walk_frame *fr
 }
 
 /* Where in a frame they part. Outside any, it is the function that one of them enters. */
-static json_t *fork_json(const struct run *runs, const struct cst_parting *parting)
+static json_t *fork_json(const struct cst_side *runs, const struct cst_parting *parting)
 {
     const struct cst_way *ways = parting->ways;
     unsigned run = !ways[0].frames.count && (ways[1].frames.count || !ways[0].step);
@@ -83,7 +77,7 @@ static json_t *fork_json(const struct run *runs, const struct cst_parting *parti
 }
 
 /* The first instruction after a branch is often still of the branch's own line. */
-static uint64_t first_of_another_line(const struct run *run, const struct cst_diff_step *step)
+static uint64_t first_of_another_line(const struct cst_side *run, const struct cst_diff_step *step)
 {
     const struct cst_function_code *code = step->code;
     struct cst_line own = line_at(run, code, step->offset);
@@ -95,7 +89,7 @@ static uint64_t first_of_another_line(const struct run *run, const struct cst_di
     return step->next;
 }
 
-static void add_way(json_t *object, const struct run *run, const struct cst_way *way)
+static void add_way(json_t *object, const struct cst_side *run, const struct cst_way *way)
 {
     static const char *const words[] = {
         [CST_STEP_SWITCH] = "ends",    [CST_STEP_ENTER] = "calls",  [CST_STEP_LEAVE] = "returns",
@@ -120,7 +114,7 @@ static void add_way(json_t *object, const struct run *run, const struct cst_way 
 
 static json_t *thread_json(const struct cst_walk *walk)
 {
-    const struct cst_track *track = walk->path ? walk->path->track : NULL;
+    const struct cst_track *track = walk->queue ? walk->queue->track : NULL;
 
     if (!track)
         return json_null();
@@ -128,7 +122,7 @@ static json_t *thread_json(const struct cst_walk *walk)
                      track->tid < 0 ? NULL : json_integer(track->tid));
 }
 
-static json_t *way_json(const struct run *run, const struct cst_walk *walk,
+static json_t *way_json(const struct cst_side *run, const struct cst_walk *walk,
                         const struct cst_way *way, bool with_stack)
 {
     json_t *object = thread_json(walk), *stack = with_stack ? json_array() : NULL;
@@ -145,7 +139,7 @@ static json_t *way_json(const struct run *run, const struct cst_walk *walk,
     return object;
 }
 
-static json_t *meeting_json(const struct run *run, const struct cst_parting *parting)
+static json_t *meeting_json(const struct cst_side *run, const struct cst_parting *parting)
 {
     const struct cst_diff_step *step = step_of(run, parting->ways[0].meeting);
 
@@ -158,14 +152,14 @@ static json_t *meeting_json(const struct run *run, const struct cst_parting *par
                      name_of(step));
 }
 
-static json_t *parting_json(const struct run runs[2], const struct cst_parting *parting,
+static json_t *parting_json(const struct cst_side runs[2], const struct cst_parting *parting,
                             bool in_full)
 {
     json_t *object = fork_json(runs, parting);
     const struct cst_diff_step *fork = step_of(&runs[0], parting->ways[0].fork);
 
     if (in_full && fork->code && json_object_get(object, "line")) {
-        struct cst_recording *rec = cst_program_recording(runs[0].paths->steps.routines->program);
+        struct cst_recording *rec = cst_program_recording(runs[0].paths.steps.routines->program);
 
         json_object_set_new(object, "source",
                             taken_string(cst_describe_line(runs[0].dwarf, rec, fork->code->mapping,
@@ -210,13 +204,8 @@ json_t *cst_diff_json(const struct cst_diff *diff)
     json_t *first = json_null(), *later = json_array(), *threads = json_array();
     json_t *changed = json_array(), *rows = json_array();
     bool complete = diff->pairing.list.count;
-    struct run runs[2];
+    const struct cst_side *runs = diff->sides;
 
-    for (unsigned run = 0; run < 2; run++) {
-        struct cst_symbols *symbols = diff->paths[run].steps.routines->symbols;
-
-        runs[run] = (struct run){ &diff->paths[run], symbols, cst_dwarf_open(symbols) };
-    }
     CST_EACH (parting, diff->comparison.partings) {
         if (parting == diff->comparison.partings.at)
             first = parting_json(runs, *parting, true);
@@ -232,8 +221,6 @@ json_t *cst_diff_json(const struct cst_diff *diff)
     CST_EACH (row, diff->rows)
         if ((*row)->own[0] || (*row)->own[1])
             json_array_append_new(rows, row_json(*row));
-    cst_dwarf_close(runs[0].dwarf);
-    cst_dwarf_close(runs[1].dwarf);
     return json_pack("{so so so so sb so so so}", "a", count(diff->totals[0]), "b",
                      count(diff->totals[1]), "divergence", first, "later", later, "complete",
                      complete, "threads", threads, "changed", changed, "rows", rows);

@@ -10,7 +10,7 @@ static void rank_threads(struct cst_pairing *pairing, unsigned run)
 {
     uint32_t processes = 0;
 
-    CST_EACH (life, pairing->paths[run].stacks->tracks->rec->threads) {
+    CST_EACH (life, pairing->sides[run].paths.stacks->tracks->rec->threads) {
         if (!(*life)->targeted)
             continue;
 
@@ -26,10 +26,10 @@ static void rank_threads(struct cst_pairing *pairing, unsigned run)
     }
 }
 
-void cst_pairing_start(struct cst_pairing *pairing, struct cst_paths paths[2],
+void cst_pairing_start(struct cst_pairing *pairing, struct cst_side sides[2],
                        const struct cst_selection *selection)
 {
-    *pairing = (struct cst_pairing){ .paths = paths, .by_appearance = selection->tids.count };
+    *pairing = (struct cst_pairing){ .sides = sides, .by_appearance = selection->tids.count };
     CST_EACH (name, selection->within)
         pairing->by_appearance |= cst_call_number_in(*name) != NULL;
     rank_threads(pairing, 0);
@@ -50,34 +50,34 @@ void cst_pairing_free(struct cst_pairing *pairing)
 
 /* Threads of the same kind are paired in the order in which they first run. */
 static uint64_t kind_of(const struct cst_pairing *pairing, unsigned run,
-                        const struct cst_track *track)
+                        const struct cst_step_queue *queue)
 {
-    const struct rank *rank = cst_table_get(&pairing->ranks, run, (uint32_t)track->tid);
+    const struct rank *rank = cst_table_get(&pairing->ranks, run, (uint32_t)queue->track->tid);
 
     if (pairing->by_appearance)
         return 0;
     if (rank)
         return (uint64_t)rank->process << 32 | rank->thread;
-    return track->name ? cst_hash_text(track->name) : 0;
+    return queue->name ? cst_hash_text(queue->name) : 0;
 }
 
-static void place(struct cst_pairing *pairing, unsigned run, struct cst_path *path)
+static void place(struct cst_pairing *pairing, unsigned run, struct cst_step_queue *queue)
 {
-    uint64_t kind = kind_of(pairing, run, path->track);
+    uint64_t kind = kind_of(pairing, run, queue);
     uint64_t *earlier = cst_table_obtain(&pairing->counts, run, kind, sizeof *earlier);
     struct cst_pair *pair = cst_table_obtain(&pairing->pairs, kind, (*earlier)++, sizeof *pair);
 
-    if (!pair->walks[0].paths) {
-        pair->walks[0].paths = &pairing->paths[0];
-        pair->walks[1].paths = &pairing->paths[1];
+    if (!pair->walks[0].side) {
+        pair->walks[0].side = &pairing->sides[0];
+        pair->walks[1].side = &pairing->sides[1];
         CST_APPEND(pairing->list, pair);
     }
-    pair->walks[run].path = path;
+    pair->walks[run].queue = queue;
 }
 
-void cst_pair_new_paths(struct cst_pairing *pairing)
+void cst_pair_new_threads(struct cst_pairing *pairing)
 {
     for (unsigned run = 0; run < 2; run++)
-        while (pairing->placed[run] < pairing->paths[run].list.count)
-            place(pairing, run, pairing->paths[run].list.at[pairing->placed[run]++]);
+        while (pairing->placed[run] < pairing->sides[run].queues.count)
+            place(pairing, run, pairing->sides[run].queues.at[pairing->placed[run]++]);
 }

@@ -5,7 +5,7 @@
  */
 #include "decode/analysis/diff/paths.h"
 
-static struct cst_path *path_of(struct cst_paths *paths, const struct cst_track *track)
+struct cst_path *cst_path_of(struct cst_paths *paths, const struct cst_track *track)
 {
     struct cst_path **path = CST_SLOT(paths->by_track, track->index);
 
@@ -48,7 +48,7 @@ static struct cst_routine_steps steps_of_routine(struct cst_paths *paths,
 
         *own = (struct cst_routine_steps){
             .entering = entering,
-            .family = (uint32_t)paths->steps.list.at[entering].family,
+            .family = (uint32_t)cst_step_at(&paths->steps, entering)->family,
             .known = true,
             .is_left_out = cst_is_unsteady(&paths->noise, routine),
             .is_unusual = cst_is_in_loader(&paths->noise, routine),
@@ -70,7 +70,7 @@ static void enter(struct cst_observer *observer, const struct cst_stack *stack,
                   struct cst_frame *frame)
 {
     struct cst_paths *paths = (struct cst_paths *)observer;
-    struct cst_path *path = path_of(paths, stack->track);
+    struct cst_path *path = cst_path_of(paths, stack->track);
     const struct cst_routine *routine = frame->routine;
     enum cst_path_part beneath = part_beneath(observer, stack, frame);
     enum cst_path_part part = cst_part_of(&paths->noise, stack, frame, beneath, path->stub);
@@ -89,7 +89,7 @@ static void enter(struct cst_observer *observer, const struct cst_stack *stack,
     if (beneath <= CST_PASSED_OVER && !routine->forwards && frame->origin != CST_BY_EXCEPTION)
         path->stub = NULL;
     cst_note_of(observer, stack, frame)->number = (uint64_t)step << 8 | part;
-    if (part == CST_COMPARED || beneath == CST_COMPARED)
+    if ((part == CST_COMPARED || beneath == CST_COMPARED) && !stack->joining.leg)
         CST_APPEND(path->changes,
                    (struct cst_stack_change){
                        .position = stack->spent.instructions,
@@ -120,7 +120,7 @@ static void leave(struct cst_observer *observer, const struct cst_stack *stack,
 static void gap(struct cst_observer *observer, const struct cst_stack *stack,
                 const struct cst_event *event)
 {
-    struct cst_path *path = path_of((struct cst_paths *)observer, stack->track);
+    struct cst_path *path = cst_path_of((struct cst_paths *)observer, stack->track);
 
     if (!cst_runs_code(event) && path->has_begun)
         note_gap(path, stack);
@@ -139,6 +139,12 @@ static struct cst_block_steps name_block(struct cst_step_reader *reader,
     return *cst_steps_of(&paths_of(reader)->steps, block);
 }
 
+static struct cst_stride_step name_stride(struct cst_step_reader *reader,
+                                          const struct cst_event *ranges, size_t count)
+{
+    return cst_pack_steps(&paths_of(reader)->steps, ranges, count);
+}
+
 static uint32_t name_arrival(struct cst_step_reader *reader, const struct cst_block *block)
 {
     return cst_arrival_step(&paths_of(reader)->steps, block);
@@ -154,53 +160,63 @@ static struct cst_routine_steps name_routine(struct cst_step_reader *reader,
     return own;
 }
 
-/* A worker takes its first frame to be compared. This drops the steps of the frames that are not.
+/*
+ * A worker takes its first frame to be compared. This drops the steps of the frames that are not,
+ * and returns how many are left.
  */
-static void keep_compared(struct cst_paths *paths, struct cst_path *path,
-                          struct cst_step_span *span, enum cst_path_part part)
+static uint32_t keep_compared(struct cst_paths *paths, struct cst_path *path,
+                              const struct cst_step_span *span)
 {
-    size_t kept = 0;
+    uint32_t kept = 0;
 
-    for (const struct cst_taken_step *taken = span->at; taken < span->at + span->count; taken++) {
-        const struct cst_diff_step *step = &paths->steps.list.at[taken->index];
+    for (uint32_t i = 0; i < span->count; i++) {
+        const struct cst_diff_step *step = cst_step_at(&paths->steps, span->at[i].index);
 
         if (step->kind == CST_STEP_ENTER) {
-            CST_APPEND(paths->parts, (uint8_t)part);
-            part = cst_part_of_call(&paths->noise, path->track, step->routine, part, NULL);
+            CST_APPEND(path->parts, (uint8_t)path->part);
+            path->part =
+                cst_part_of_call(&paths->noise, path->track, step->routine, path->part, NULL);
         }
-        if (part == CST_COMPARED)
-            span->at[kept++] = *taken;
-        if (step->kind == CST_STEP_LEAVE)
-            part = paths->parts.at[--paths->parts.count];
+        if (path->part == CST_COMPARED)
+            span->at[kept++] = span->at[i];
+        if (step->kind == CST_STEP_LEAVE && path->parts.count)
+            path->part = path->parts.at[--path->parts.count];
     }
-    span->count = kept;
-    span->jumped &= part == CST_COMPARED;
     path->has_begun |= kept > 0;
+    return kept;
 }
 
 static void take_span(struct cst_step_reader *reader, const struct cst_stack *stack,
-                      struct cst_step_span span)
+                      const struct cst_step_span *span)
 {
     struct cst_paths *paths = paths_of(reader);
     struct cst_path *path = paths->by_track.at[stack->track->index];
-    enum cst_path_part part =
-        part_in(cst_note_of(&paths->observer, stack, cst_top_of(stack))->number);
 
-    if (part == CST_LEFT_OUT || path->is_abandoned)
+    if (!stack->announced)
         return;
-    if (span.stub && part <= CST_PASSED_OVER)
-        path->stub = span.stub;
-    if (span.count && (part != CST_COMPARED || span.is_unusual))
-        keep_compared(paths, path, &span, part);
-    if (span.count)
-        CST_APPEND(path->changes, (struct cst_stack_change){ .position = stack->spent.instructions,
-                                                             .span = span });
-}
 
-void cst_lock_paths(const struct cst_paths *paths, bool locked)
-{
-    if (paths->stacks->lock)
-        (locked ? pthread_mutex_lock : pthread_mutex_unlock)(paths->stacks->lock);
+    const struct cst_frame *top = &stack->frames.at[stack->announced - 1];
+
+    if (span->begins_leg) {
+        path->part = part_in(cst_note_of(&paths->observer, stack, top - span->open_frames)->number);
+        path->parts.count = 0;
+        for (size_t i = 0; i < span->left_out; i++) /* only the worker has seen their stub */
+            cst_note_of(&paths->observer, stack, top - i)->number = CST_LEFT_OUT;
+    }
+    if (path->part == CST_LEFT_OUT && !path->parts.count)
+        return;
+
+    bool is_plain = path->part == CST_COMPARED && !path->parts.count && !span->is_unusual;
+    struct cst_stack_change change = {
+        .position = span->start,
+        .is_compared = part_in(cst_note_of(&paths->observer, stack, top)->number) == CST_COMPARED,
+        .count = is_plain ? span->count : keep_compared(paths, path, span),
+        .steps = span->at,
+    };
+
+    change.jumped = span->jumped && path->part == CST_COMPARED;
+    path->spans += change.count > 0;
+    CST_APPEND(path->changes, change);
 }
 
 void cst_paths_start(struct cst_paths *paths, struct cst_flow *flow,
@@ -210,7 +226,8 @@ void cst_paths_start(struct cst_paths *paths, struct cst_flow *flow,
 
     *paths = (struct cst_paths){
         .observer = { .enter = enter, .leave = leave, .gap = gap, .ignores_sums = true },
-        .reader = { name_block, name_arrival, name_routine, take_span },
+        .reader = { name_block, name_stride, name_arrival, name_routine, take_span },
+        .lock = PTHREAD_MUTEX_INITIALIZER,
         .flow = flow,
         .stacks = stacks,
         .noise = cst_noise_of(stacks->routines->program, selection),
@@ -218,6 +235,7 @@ void cst_paths_start(struct cst_paths *paths, struct cst_flow *flow,
     cst_steps_start(&paths->steps, stacks->routines, run);
     cst_stacks_watch(stacks, &paths->observer);
     stacks->shared.step_reader = &paths->reader;
+    stacks->lock = &paths->lock;
 }
 
 void cst_paths_free(struct cst_paths *paths)
@@ -225,164 +243,13 @@ void cst_paths_free(struct cst_paths *paths)
     CST_EACH (path, paths->by_track) {
         if (!*path)
             continue;
-        free((*path)->steps.at);
         free((*path)->changes.at);
+        free((*path)->parts.at);
         free((*path)->doubtful_steps.at);
         free(*path);
     }
     cst_steps_free(&paths->steps);
     free(paths->noise.natures.at);
     free(paths->routines.at);
-    free(paths->parts.at);
     free(paths->by_track.at);
-    free(paths->list.at);
-}
-
-/* ---- Reading the branches ---- */
-
-/* What must come ahead of the thread's next step. */
-static void prepare(struct cst_paths *paths, struct cst_path *path)
-{
-    if (!path->is_listed)
-        CST_APPEND(paths->list, path);
-    path->is_listed = true;
-    if (paths->current != path)
-        CST_APPEND(path->steps, (struct cst_taken_step){ CST_STEP_SWITCH, ++paths->switches });
-    paths->current = path;
-    CST_EACH (step, path->doubtful_steps)
-        CST_APPEND(path->steps, *step);
-    path->doubtful_steps.count = 0;
-}
-
-static inline void add(struct cst_paths *paths, struct cst_path *path, uint32_t index,
-                       uint32_t amount)
-{
-    if (paths->current != path || path->doubtful_steps.count)
-        prepare(paths, path);
-    CST_APPEND(path->steps, (struct cst_taken_step){ index, amount });
-}
-
-static void add_span(struct cst_paths *paths, struct cst_path *path,
-                     const struct cst_step_span *span)
-{
-    prepare(paths, path);
-
-    struct cst_taken_step *out =
-        CST_RESERVE(path->steps, path->steps.count + span->count) + path->steps.count;
-
-    cst_copy_steps(out, span->at, span->count, span->earlier);
-    path->steps.count += span->count;
-    path->jumped = span->jumped;
-}
-
-static inline void apply(struct cst_paths *paths, struct cst_path *path,
-                         const struct cst_stack_change *change)
-{
-    if (change->span.count) {
-        add_span(paths, path, &change->span);
-        return;
-    }
-    path->is_compared = change->is_compared;
-    if (!change->step.index)
-        return;
-    path->jumped = false;
-    if (change->step.index == CST_STEP_GAP)
-        path->doubtful_steps.count = 0;
-    if (change->is_doubtful)
-        CST_APPEND(path->doubtful_steps, change->step);
-    else
-        add(paths, path, change->step.index, change->step.amount);
-}
-
-/*
- * A short cut for the ranges that need nothing but a step for their branch, if they have one.
- * Returns the next event. No branch here depends on whether theirs was taken.
- */
-static const struct cst_event *read_plain_ranges(struct cst_paths *paths, struct cst_path *path,
-                                                 const struct cst_event *range,
-                                                 const struct cst_event *end, uint64_t until)
-{
-    const struct cst_block_steps *blocks = paths->steps.blocks.at;
-    size_t known = paths->steps.blocks.count;
-    uint64_t position = path->position;
-    struct cst_taken_step *step =
-        CST_RESERVE(path->steps, path->steps.count + (size_t)(end - range) + 1) + path->steps.count;
-
-    for (; range < end && range->type == CST_EVENT_RANGE; range++) {
-        const struct cst_block *block = range->block;
-
-        if (position + block->count > until || block->id >= known || !blocks[block->id].known ||
-            blocks[block->id].jumps)
-            break;
-
-        uint32_t index = blocks[block->id].ending[range->code];
-
-        position += block->count;
-        *step = (struct cst_taken_step){ index, (uint32_t)position };
-        step += index != 0;
-    }
-    path->position = position;
-    path->steps.count = (size_t)(step - path->steps.at);
-    return range;
-}
-
-static void read_batch(struct cst_paths *paths, const struct cst_batch *batch)
-{
-    struct cst_path *path = path_of(paths, cst_track_of(paths->stacks->tracks, batch));
-    size_t applied = 0, before = path->steps.count;
-
-    for (const struct cst_event *range = batch->events, *end = range + batch->count; range < end;
-         range++) {
-        if (path->is_compared && !path->jumped && paths->current == path &&
-            !path->doubtful_steps.count)
-            range = read_plain_ranges(
-                paths, path, range, end,
-                applied < path->changes.count ? path->changes.at[applied].position : UINT64_MAX);
-        if (range == end)
-            break;
-        if (range->type != CST_EVENT_RANGE && range->type != CST_EVENT_SUMMARY)
-            continue;
-        path->position +=
-            range->type == CST_EVENT_RANGE ? range->block->count : range->instructions;
-        while (applied < path->changes.count && path->changes.at[applied].position < path->position)
-            apply(paths, path, &path->changes.at[applied++]);
-        if (!path->is_compared || range->type != CST_EVENT_RANGE)
-            continue;
-        if (path->jumped && cst_arrival_step(&paths->steps, range->block))
-            add(paths, path, cst_arrival_step(&paths->steps, range->block),
-                (uint32_t)(path->position - range->block->count));
-
-        const struct cst_block_steps *own = cst_steps_of(&paths->steps, range->block);
-        uint32_t index = own->ending[range->code];
-
-        path->jumped = own->jumps && range->code;
-        if (index)
-            add(paths, path, index, (uint32_t)path->position);
-    }
-    if (path->position - path->counted > INT32_MAX / 2 && path->is_listed)
-        add(paths, path, CST_STEP_COUNT, (uint32_t)(path->counted = path->position));
-    path->changes.count -= applied;
-    if (applied)
-        memmove(path->changes.at, path->changes.at + applied,
-                path->changes.count * sizeof *path->changes.at);
-    paths->added += path->steps.count - before;
-}
-
-int cst_read_paths(struct cst_paths *paths, size_t count, struct cst_error *err)
-{
-    struct cst_batch batch;
-    int more = 1;
-
-    for (paths->added = 0;
-         paths->added < count && (more = cst_flow_next(paths->flow, &batch, err)) > 0;) {
-        cst_lock_paths(paths, true);
-        read_batch(paths, &batch);
-        cst_lock_paths(paths, false);
-    }
-    paths->ended = more <= 0;
-    for (size_t i = 0; !more && i < paths->by_track.count; i++)
-        if (paths->by_track.at[i])
-            CST_EACH (change, paths->by_track.at[i]->changes)
-                apply(paths, paths->by_track.at[i], change);
-    return more < 0 ? -1 : 0;
 }

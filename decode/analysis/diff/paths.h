@@ -1,4 +1,4 @@
-/* Reads one run's flow into a queue of steps for each thread. */
+/* Follows the stacks of one run, to tell which of each thread's steps are part of its path. */
 #ifndef CST_ANALYSIS_DIFF_PATHS_H
 #define CST_ANALYSIS_DIFF_PATHS_H
 
@@ -12,25 +12,26 @@ struct cst_stack_change {
     struct cst_taken_step step; /* index 0 for none */
     bool is_compared;           /* the frame that runs next */
     bool is_doubtful;           /* the frame was not seen to return: the trace may have ended */
-    struct cst_step_span span;  /* if it has steps, it is all of the change */
+    bool jumped;                /* as for the span */
+    uint32_t count;             /* of a span's steps, which take the place of `step` */
+    const struct cst_taken_step *steps;
 };
 
 struct cst_path {
     const struct cst_track *track;
-    CST_LIST(struct cst_taken_step) steps; /* the reader appends, and a comparison takes */
-    size_t head;                           /* the first that it has not taken */
-    bool is_abandoned;                     /* it takes no more */
-
-    /* The rest is the reader's own. */
     CST_LIST(struct cst_stack_change) changes;
     CST_LIST(struct cst_taken_step) doubtful_steps;
-    uint64_t position,
-        counted; /* instructions that have been read, and up to the last CST_STEP_COUNT */
+    uint64_t position; /* instructions that have been read */
+    uint64_t counted;  /* the position of its last CST_STEP_COUNT */
     uint64_t losses;
+    size_t spans;            /* among `changes` */
+    CST_LIST(uint8_t) parts; /* of the frames of the present leg, if it is read step by step */
+    enum cst_path_part part; /* of the top one */
     const struct cst_routine *stub; /* that has just forwarded a call */
-    bool is_compared, jumped, has_begun, is_listed;
+    bool is_compared, jumped, has_begun;
 };
 
+/* Whoever uses `steps` or `noise` holds the lock of the stacks. */
 struct cst_paths {
     struct cst_observer observer;
     struct cst_step_reader reader;
@@ -39,13 +40,8 @@ struct cst_paths {
     struct cst_diff_steps steps;
     struct cst_noise noise;
     CST_LIST(struct cst_routine_steps) routines; /* by ID */
-    CST_LIST(uint8_t) parts;                     /* scratch: a stack of enum cst_path_part */
     CST_LIST(struct cst_path *) by_track;        /* NULL for one that has not run */
-    CST_LIST(struct cst_path *) list; /* those that have steps, in the order of their first */
-    const struct cst_path *current;
-    uint32_t switches; /* the `amount` of a CST_STEP_SWITCH */
-    size_t added;      /* steps, in this call of cst_read_paths */
-    bool ended;
+    pthread_mutex_t lock;                        /* that one, unless the workers bring their own */
 };
 
 /* `flow` has given no batch yet. `run` is 0 or 1. */
@@ -53,10 +49,6 @@ void cst_paths_start(struct cst_paths *paths, struct cst_flow *flow,
                      const struct cst_selection *selection, unsigned run);
 void cst_paths_free(struct cst_paths *paths);
 
-/* The workers add steps too, so hold this to use `steps`, `noise` or the symbols. */
-void cst_lock_paths(const struct cst_paths *paths, bool locked);
-
-/* Reads on until about `count` steps have been added, or it has `ended`. */
-int cst_read_paths(struct cst_paths *paths, size_t count, struct cst_error *err);
+struct cst_path *cst_path_of(struct cst_paths *paths, const struct cst_track *track);
 
 #endif

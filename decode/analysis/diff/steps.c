@@ -1,14 +1,21 @@
 #include "decode/analysis/diff/steps.h"
 
+static uint64_t hash_of(const struct cst_diff_step *step)
+{
+    return cst_mix(cst_mix(step->site, step->kind), step->taken);
+}
+
 static uint32_t add(struct cst_diff_steps *steps, struct cst_diff_step step)
 {
-    uint64_t hash = cst_mix(cst_mix(step.site, step.kind), step.taken);
+    unsigned move = step.kind == CST_STEP_ENTER   ? CST_KEY_ENTERS
+                    : step.kind == CST_STEP_LEAVE ? CST_KEY_LEAVES
+                                                  : CST_KEY_STAYS;
 
-    CST_APPEND(steps->keys, hash << CST_KEY_BITS | (step.kind == CST_STEP_ENTER   ? CST_KEY_ENTERS
-                                                    : step.kind == CST_STEP_LEAVE ? CST_KEY_LEAVES
-                                                                                  : CST_KEY_STAYS));
+    step.index = (uint32_t)steps->keys.count;
+    CST_APPEND(steps->keys, hash_of(&step) << CST_KEY_BITS | move);
+    CST_APPEND(steps->entries, (struct cst_step_entry){ (uint32_t)steps->list.count, 0 });
     CST_APPEND(steps->list, step);
-    return (uint32_t)steps->list.count - 1;
+    return step.index;
 }
 
 void cst_steps_start(struct cst_diff_steps *steps, struct cst_routines *routines, unsigned run)
@@ -26,6 +33,9 @@ void cst_steps_free(struct cst_diff_steps *steps)
     cst_table_free_all(&steps->codes);
     free(steps->list.at);
     free(steps->keys.at);
+    free(steps->entries.at);
+    free(steps->members.at);
+    cst_table_free(&steps->packed);
     free(steps->blocks.at);
     free(steps->families.at);
 }
@@ -136,6 +146,53 @@ const struct cst_block_steps *cst_add_block_steps(struct cst_diff_steps *steps,
     }
     steps->blocks.at[block->id] = own;
     return &steps->blocks.at[block->id];
+}
+
+/* The amounts of `members` count from the start of their stride. */
+static uint32_t add_packed(struct cst_diff_steps *steps, const struct cst_taken_step *members,
+                           uint32_t count)
+{
+    uint64_t hash = 0;
+
+    CST_APPEND(steps->entries, (struct cst_step_entry){ (uint32_t)steps->members.count, count });
+    for (const struct cst_taken_step *member = members; member < members + count; member++) {
+        hash = cst_mix(hash, hash_of(cst_step_at(steps, member->index)));
+        CST_APPEND(steps->members, (struct cst_taken_step){
+                                       member->index, members[count - 1].amount - member->amount });
+    }
+    CST_APPEND(steps->keys, hash << CST_KEY_BITS | CST_KEY_PACKED | CST_KEY_STAYS);
+    return (uint32_t)steps->keys.count - 1;
+}
+
+struct cst_stride_step cst_pack_steps(struct cst_diff_steps *steps, const struct cst_event *ranges,
+                                      size_t count)
+{
+    struct cst_taken_step members[CST_MOST_PACKED];
+    struct cst_stride_step stride = { 0 };
+    uint32_t found = 0, instructions = 0;
+    uint64_t hash = 0;
+
+    for (const struct cst_event *range = ranges; range < ranges + count; range++) {
+        const struct cst_block_steps *own = cst_steps_of(steps, range->block);
+
+        instructions += range->block->count;
+        stride.jumps = own->jumps && range->code;
+        if (!own->ending[range->code])
+            continue;
+        stride.index = own->ending[range->code];
+        stride.instructions = (uint16_t)instructions;
+        members[found++] = (struct cst_taken_step){ stride.index, instructions };
+        hash = cst_mix(hash, (uint64_t)(instructions - members[0].amount) << 32 | stride.index);
+    }
+    if (found < 2)
+        return stride;
+    stride.index = (uint32_t)(uintptr_t)cst_table_get(&steps->packed, hash, members[0].index);
+    if (!stride.index) {
+        stride.index = add_packed(steps, members, found);
+        /* NOLINTNEXTLINE(performance-no-int-to-ptr): the table holds the number itself. */
+        cst_table_put(&steps->packed, hash, members[0].index, (void *)(uintptr_t)stride.index);
+    }
+    return stride;
 }
 
 uint32_t cst_arrival_step(struct cst_diff_steps *steps, const struct cst_block *block)

@@ -29,14 +29,16 @@ enum {
     CST_KEY_ENTERS = 2,
     CST_KEY_MOVE = 3,        /* the mask of those three */
     CST_KEY_PASSED_OVER = 4, /* it is known to be a difference between the builds */
-    CST_KEY_BITS = 3,
+    CST_KEY_PACKED = 8,      /* it stands for the steps of a stride */
+    CST_KEY_BITS = 4,
 };
 
 /* The first three kinds have one step each, whose index is the kind. */
 struct cst_diff_step {
     uint64_t family; /* of its function's name, which the compiler's copies of it share */
     uint64_t site;   /* the key of its place, whichever way a branch there went */
-    uint8_t kind;    /* enum cst_step_kind */
+    uint32_t index;
+    uint8_t kind; /* enum cst_step_kind */
     bool taken, is_indirect;
     const struct cst_function *function;
     const struct cst_function_code *code; /* NULL where the step has no place */
@@ -45,10 +47,18 @@ struct cst_diff_step {
     const struct cst_routine *routine;    /* that is entered or left */
 };
 
+/* What an index stands for: one of `list`, or so many of `members`. */
+struct cst_step_entry {
+    uint32_t first, members;
+};
+
 struct cst_diff_steps {
     struct cst_routines *routines;
+    CST_LIST(uint64_t) keys;                 /* by index */
+    CST_LIST(struct cst_step_entry) entries; /* by index */
     CST_LIST(struct cst_diff_step) list;
-    CST_LIST(uint64_t) keys;                 /* by the same index */
+    CST_LIST(struct cst_taken_step) members; /* their amounts count back from the last one */
+    struct cst_table packed;                 /* indexes, by a hash of their members */
     CST_LIST(struct cst_block_steps) blocks; /* by ID */
     CST_LIST(uint64_t) families;             /* by function ID; 0 until it is needed */
     struct cst_table codes;                  /* by function and mapping */
@@ -57,6 +67,28 @@ struct cst_diff_steps {
 /* `run` is 0 or 1: the first three kinds never match those of the other run. */
 void cst_steps_start(struct cst_diff_steps *steps, struct cst_routines *routines, unsigned run);
 void cst_steps_free(struct cst_diff_steps *steps);
+
+/* Of packed steps, it is the last. Valid until a step is added. */
+static inline const struct cst_diff_step *cst_step_at(const struct cst_diff_steps *steps,
+                                                      uint32_t index)
+{
+    struct cst_step_entry entry = steps->entries.at[index];
+
+    if (entry.members)
+        entry = steps->entries.at[steps->members.at[entry.first + entry.members - 1].index];
+    return &steps->list.at[entry.first];
+}
+
+/* The index of the first of packed steps; or else `index`. */
+static inline uint32_t cst_first_member(const struct cst_diff_steps *steps, uint32_t index)
+{
+    struct cst_step_entry entry = steps->entries.at[index];
+
+    return entry.members ? steps->members.at[entry.first].index : index;
+}
+
+struct cst_stride_step cst_pack_steps(struct cst_diff_steps *steps, const struct cst_event *ranges,
+                                      size_t count);
 
 /* Adds the step that enters a routine, and returns its index. The next one leaves it. */
 uint32_t cst_add_routine_steps(struct cst_diff_steps *steps, const struct cst_routine *routine);

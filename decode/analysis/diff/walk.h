@@ -2,7 +2,7 @@
 #ifndef CST_ANALYSIS_DIFF_WALK_H
 #define CST_ANALYSIS_DIFF_WALK_H
 
-#include "decode/analysis/diff/paths.h"
+#include "decode/analysis/diff/side.h"
 
 /* Steps are given by index, and 0 is none. */
 struct cst_walk_frame {
@@ -11,8 +11,8 @@ struct cst_walk_frame {
 };
 
 struct cst_walk {
-    struct cst_paths *paths;
-    struct cst_path *path; /* NULL if the run has shown no such thread */
+    struct cst_side *side;
+    struct cst_step_queue *queue; /* NULL if the run has shown no such thread */
     CST_LIST(struct cst_walk_frame) frames;
     uint64_t instructions; /* that the thread has run */
     uint32_t switches;     /* that the run has made: it puts the places in all threads in order */
@@ -20,25 +20,27 @@ struct cst_walk {
 
 static inline const struct cst_diff_step *cst_step_of(const struct cst_walk *walk, uint32_t index)
 {
-    return &walk->paths->steps.list.at[index];
+    return cst_step_at(&walk->side->paths.steps, index);
 }
 
 static inline size_t cst_steps_ahead(const struct cst_walk *walk)
 {
-    return walk->path ? walk->path->steps.count - walk->path->head : 0;
+    return walk->queue ? walk->queue->steps.count - walk->queue->head : 0;
 }
 
-/* So many steps on from the next one; NULL if that has not been read. */
+/* So many entries of the queue on; NULL if that has not been read. Of packed steps, the first. */
 static inline const struct cst_diff_step *cst_peek(const struct cst_walk *walk, size_t ahead)
 {
-    return ahead < cst_steps_ahead(walk)
-               ? cst_step_of(walk, walk->path->steps.at[walk->path->head + ahead].index)
-               : NULL;
+    if (ahead >= cst_steps_ahead(walk))
+        return NULL;
+    return cst_step_of(walk,
+                       cst_first_member(&walk->side->paths.steps,
+                                        walk->queue->steps.at[walk->queue->head + ahead].index));
 }
 
 static inline uint64_t cst_key_ahead(const struct cst_walk *walk, size_t ahead)
 {
-    return walk->paths->steps.keys.at[walk->path->steps.at[walk->path->head + ahead].index];
+    return walk->side->paths.steps.keys.at[cst_peek(walk, ahead)->index];
 }
 
 /* It only keeps count, and is no part of the path. */
@@ -50,7 +52,10 @@ static inline bool cst_is_count(const struct cst_diff_step *step)
 /* With those up to the next step, if that is where it stands. */
 uint64_t cst_instructions_of(const struct cst_walk *walk);
 
-/* There is a next step. */
+/* Makes the next entry of the queue, which has one, a single step. */
+void cst_unpack_step(struct cst_walk *walk);
+
+/* Takes the next entry of the queue, which has one. */
 void cst_take_step(struct cst_walk *walk);
 
 /* Takes steps while both have the same, and those that are known to be passed over. */

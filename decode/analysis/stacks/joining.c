@@ -1,7 +1,6 @@
 #include "decode/analysis/stacks/joining.h"
 
 #include "decode/analysis/stacks/call_order.h"
-#include "decode/analysis/stacks/leg_steps.h"
 #include "decode/analysis/stacks/ranges.h"
 
 enum {
@@ -78,8 +77,6 @@ static bool pass_calls_on(struct cst_stack *stack, const struct cst_turn *turn)
 
 static void run_up_to(struct cst_stack *stack, const struct cst_turn *turn)
 {
-    if (stack->joining.leg->steps)
-        cst_join_steps(stack);
     if (turn->call_count)
         give_numbers(stack->shared, turn);
     if (stack->joining.selected && !(turn->call_count && pass_calls_on(stack, turn)))
@@ -118,7 +115,6 @@ void cst_resume_leg(struct cst_stack *stack)
         turn = joining->next;
         joining->next = turn->next;
         take_turn(stack, turn);
-        joining->turns++;
     } while (turn->kind < CST_TURN_PAUSE);
     if (turn->kind == CST_TURN_END) {
         cst_depart(stack, &joining->leg->last);
@@ -132,6 +128,6 @@ void cst_join_leg(struct cst_stack *stack, const struct cst_leg *leg, bool selec
         CST_TELL_OBSERVERS(stack, sum, leg->sums, leg->sum_count);
     if (leg->restores_sp)
         cst_top_of(stack)->doubts &= (uint8_t)~CST_REPLACED_SP;
-    stack->joining = (struct cst_joining){ leg, leg->turns, 0, selected, 0 };
+    stack->joining = (struct cst_joining){ leg, leg->turns, 0, selected };
     cst_resume_leg(stack);
 }

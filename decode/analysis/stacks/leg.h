@@ -69,7 +69,8 @@ struct cst_turn {
 /* A summary's `code`. A leg's first has the leg as its `digest`; the rest have their last block. */
 enum {
     CST_BEGINS_LEG = 1,
-    CST_RESUMES_LEG, /* the first after a pause */
+    CST_RESUMES_LEG,   /* the first after a pause */
+    CST_RESUMES_STEPS, /* the first after a timestamp; its `digest` is the next span of steps */
 };
 
 struct cst_leg {
@@ -79,8 +80,8 @@ struct cst_leg {
     bool restores_sp;              /* in its first frame */
     const struct cst_call_sum *sums;
     size_t sum_count;
-    const struct cst_trail *trail;     /* of its own ranges; NULL if none are kept */
-    const struct cst_leg_steps *steps; /* see leg_steps.h; likewise. Such a leg never pauses */
+    const struct cst_trail *trail; /* of its own ranges; NULL if none are kept */
+    struct cst_step_span *steps;   /* its first; see leg_steps.h. NULL if none are listed */
 };
 
 #endif

@@ -1,12 +1,5 @@
 #include "decode/analysis/stacks/leg_steps.h"
 
-struct cst_leg_steps {
-    struct cst_taken_step *steps;
-    const struct cst_listed_entry *entries;
-    const struct cst_lister_frame *frames;
-    bool is_unusual;
-};
-
 struct cst_step_lister *cst_lister_open(struct cst_step_reader *reader, pthread_mutex_t *lock,
                                         size_t frames)
 {
@@ -34,18 +27,21 @@ void cst_lister_close(struct cst_step_lister *lister)
 
 /* ---- Asking the reader ---- */
 
+static __attribute__((noinline)) void ask_of_block(struct cst_step_lister *lister,
+                                                   const struct cst_block *block)
+{
+    pthread_mutex_lock(lister->lock);
+    *CST_SLOT(lister->blocks, block->id) = lister->reader->block(lister->reader, block);
+    pthread_mutex_unlock(lister->lock);
+}
+
 /* Valid until the next call. */
 static inline struct cst_block_steps *steps_of(struct cst_step_lister *lister,
                                                const struct cst_block *block)
 {
-    struct cst_block_steps *own = CST_SLOT(lister->blocks, block->id);
-
-    if (!own->known) {
-        pthread_mutex_lock(lister->lock);
-        *own = lister->reader->block(lister->reader, block);
-        pthread_mutex_unlock(lister->lock);
-    }
-    return own;
+    if (block->id >= lister->blocks.count || !lister->blocks.at[block->id].known)
+        ask_of_block(lister, block);
+    return &lister->blocks.at[block->id];
 }
 
 void cst_lister_ask_of_routine(struct cst_step_lister *lister, const struct cst_routine *routine)
@@ -55,19 +51,12 @@ void cst_lister_ask_of_routine(struct cst_step_lister *lister, const struct cst_
     pthread_mutex_unlock(lister->lock);
 }
 
-bool cst_lister_learn(struct cst_step_lister *lister, size_t stride, const struct cst_event *range,
-                      unsigned instructions)
+void cst_lister_learn(struct cst_step_lister *lister, size_t stride, const struct cst_event *ranges,
+                      size_t count)
 {
-    const struct cst_block_steps *own = steps_of(lister, range->block);
-    struct cst_stride_steps *steps = CST_SLOT(lister->strides, stride);
-
-    if (!instructions)
-        steps->count = 0;
-    if (own->ending[range->code])
-        steps->at[steps->count++] =
-            (struct cst_taken_step){ own->ending[range->code], instructions + range->block->count };
-    steps->jumps = own->jumps && range->code;
-    return steps->count < CST_STRIDE_STEPS;
+    pthread_mutex_lock(lister->lock);
+    *CST_SLOT(lister->strides, stride) = lister->reader->stride(lister->reader, ranges, count);
+    pthread_mutex_unlock(lister->lock);
 }
 
 /* ---- Listing ---- */
@@ -76,7 +65,6 @@ void cst_lister_start(struct cst_step_lister *lister, const struct cst_event *ra
 {
     const struct cst_block_steps *own = steps_of(lister, range->block);
 
-    lister->steps.count = lister->entries.count = 0;
     lister->stub = NULL;
     lister->left_out = 0;
     lister->jumped = own->jumps && range->code;
@@ -110,59 +98,76 @@ void cst_list_ranges(struct cst_step_lister *lister, const struct cst_event *ran
         CST_RESERVE(lister->steps, lister->steps.count + (size_t)(end - range)) +
         lister->steps.count;
 
-    for (; range < end; range++) {
+    const struct cst_block_steps *own;
+
+    do {
+        own = steps_of(lister, range->block);
         now += range->block->count;
-        *out = (struct cst_taken_step){ steps_of(lister, range->block)->ending[range->code],
-                                        (uint32_t)now };
-        out += out->index != 0;
-    }
+
+        uint32_t index = own->ending[range->code];
+
+        *out = (struct cst_taken_step){ index, (uint32_t)now };
+        out += index != 0;
+    } while (++range < end);
     lister->steps.count = (size_t)(out - lister->steps.at);
-    lister->jumped = steps_of(lister, end[-1].block)->jumps && end[-1].code;
+    lister->jumped = own->jumps & end[-1].code;
 }
 
-const struct cst_leg_steps *cst_lister_finish(struct cst_step_lister *lister,
-                                              struct cst_arena *memory)
+void cst_lister_begin_span(struct cst_step_lister *lister, struct cst_arena *memory,
+                           struct cst_leg *leg, struct cst_event *summary)
 {
-    struct cst_leg_steps *own = cst_arena_take(memory, sizeof *own);
-    size_t frames = (size_t)(lister->top - lister->frames + 1);
+    lister->span = cst_arena_take(memory, sizeof *lister->span);
+    lister->span->begins_leg = !leg->steps;
+    if (!leg->steps) {
+        leg->steps = lister->first_span = lister->span;
+    } else {
+        summary->code = CST_RESUMES_STEPS;
+        summary->digest = lister->span;
+    }
+}
 
-    cst_lister_end_span(lister);
-    own->frames = cst_arena_copy(memory, lister->frames, frames * sizeof *own->frames);
-    own->entries =
-        cst_arena_copy(memory, lister->entries.at, lister->entries.count * sizeof *own->entries);
-    own->steps = cst_arena_copy(memory, lister->steps.at, lister->steps.count * sizeof *own->steps);
-    own->is_unusual = lister->is_unusual;
-    return own;
+void cst_lister_pause(struct cst_step_lister *lister, struct cst_arena *memory)
+{
+    struct cst_step_span *span = lister->span;
+
+    if (!span)
+        return;
+    span->count = (uint32_t)lister->steps.count;
+    span->entry_count = (uint32_t)lister->entries.count;
+    span->entries =
+        cst_arena_copy(memory, lister->entries.at, span->entry_count * sizeof *span->entries);
+    span->at = cst_arena_copy(memory, lister->steps.at, span->count * sizeof *span->at);
+    span->jumped = lister->jumped;
+    span->is_unusual = lister->is_unusual;
+    lister->first_span->open_frames = (uint32_t)(lister->top - lister->frames);
+    lister->first_span->left_out = lister->left_out;
+    lister->steps.count = lister->entries.count = 0;
+    lister->span = NULL;
 }
 
 /* ---- Joining ---- */
 
-void cst_join_steps(struct cst_stack *stack)
+void cst_join_span(struct cst_stack *stack, const struct cst_event *summary)
 {
-    const struct cst_leg_steps *own = stack->joining.leg->steps;
-    const struct cst_lister_frame *listed = &own->frames[stack->joining.turns];
     struct cst_stack_shared *shared = stack->shared;
-    uint32_t earlier = (uint32_t)(stack->spent.instructions - stack->joining.now);
+    struct cst_step_span *span = summary->code == CST_BEGINS_LEG
+                                     ? ((const struct cst_leg *)summary->digest)->steps
+                                     : (struct cst_step_span *)summary->digest;
+    uint64_t *begun = CST_RESERVE(shared->calls, shared->routines->list.count);
 
-    for (uint32_t i = listed->first_entry; i < listed->end_entry; i++) {
-        struct cst_listed_entry entry = own->entries[i];
-        uint64_t number = entry.routine == CST_NO_NUMBER || shared->unnumbered
-                              ? 0
-                              : ++*CST_SLOT(shared->calls, entry.routine);
+    shared->calls.count = shared->routines->list.count;
+    span->start = stack->spent.instructions - stack->joining.now;
+    /* The frames that it leaves open were counted as they were pushed, which was too soon. */
+    for (size_t i = 0; span->begins_leg && i < span->open_frames; i++)
+        begun[(cst_top_of(stack) - i)->routine->id] -= (cst_top_of(stack) - i)->number != 0;
+    for (uint32_t i = 0; i < span->entry_count; i++) {
+        struct cst_listed_entry entry = span->entries[i];
+        uint64_t number =
+            entry.routine == CST_NO_NUMBER || shared->unnumbered ? 0 : ++begun[entry.routine];
 
         if (entry.step != CST_NO_STEP)
-            own->steps[entry.step].amount = (number > UINT32_MAX ? 0 : (uint32_t)number) - earlier;
+            span->at[entry.step].amount =
+                (uint32_t)((number > UINT32_MAX ? 0 : number) - span->start);
     }
-    if (!stack->joining.selected)
-        return;
-    cst_stack_spend(stack, (struct cst_cost){ 0 }, true); /* announces the frame */
-    shared->step_reader->take(shared->step_reader, stack,
-                              (struct cst_step_span){
-                                  .at = own->steps ? own->steps + listed->first_step : NULL,
-                                  .count = listed->end_step - listed->first_step,
-                                  .earlier = earlier,
-                                  .stub = listed->stub,
-                                  .jumped = listed->jumped,
-                                  .is_unusual = own->is_unusual,
-                              });
+    shared->step_reader->take(shared->step_reader, stack, span);
 }

@@ -132,7 +132,6 @@ struct cst_joining {
     const struct cst_turn *next;
     uint64_t now; /* the leg's instructions that the stack has spent */
     bool selected;
-    size_t turns; /* that it has taken */
 };
 
 struct cst_stack {

@@ -3,6 +3,7 @@
 #include "decode/analysis/stacks/arrival.h"
 #include "decode/analysis/stacks/exceptions.h"
 #include "decode/analysis/stacks/joining.h"
+#include "decode/analysis/stacks/leg_steps.h"
 #include "decode/analysis/stacks/ranges.h"
 #include "decode/analysis/stacks/transfer.h"
 
@@ -365,6 +366,8 @@ static void walk_batch(struct cst_stacks *stacks, struct cst_stack *stack,
                 cst_join_leg(stack, event->digest, selected);
             else if (event->code == CST_RESUMES_LEG)
                 cst_resume_leg(stack);
+            if (stacks->shared.step_reader && event->code && selected)
+                cst_join_span(stack, event);
             break;
         case CST_EVENT_EXCEPTION:
             cst_stacks_catch_up(stacks);

@@ -53,6 +53,8 @@ cst_fetch_strides(const struct cst_strides *strides, const struct cst_event *eve
     if (index < strides->count) {
         __builtin_prefetch(&strides->at[index]);
         __builtin_prefetch(&strides->at[index + 2]);
+        if (strides->lister)
+            __builtin_prefetch(&strides->lister->strides.at[index]);
     }
 }
 

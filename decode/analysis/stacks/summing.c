@@ -75,9 +75,8 @@ static void end_leg(struct cst_summer *worker)
         leg->sums =
             cst_arena_copy(worker->memory, worker->sums.at, leg->sum_count * sizeof *leg->sums);
         leg->trail = worker->keeps_trail ? make_trail(worker) : NULL;
-        leg->steps = worker->strides.lister
-                         ? cst_lister_finish(worker->strides.lister, worker->memory)
-                         : NULL;
+        if (worker->strides.lister)
+            cst_lister_pause(worker->strides.lister, worker->memory);
     }
     worker->leg = NULL;
     worker->last.block = NULL;
@@ -109,6 +108,7 @@ static void begin_leg(struct cst_summer *worker, struct cst_event *summary)
     struct cst_leg *leg = worker->leg = cst_arena_take(worker->memory, sizeof *leg);
 
     leg->early = summary->block;
+    leg->steps = NULL;
     summary->code = CST_BEGINS_LEG;
     summary->digest = leg;
 }
@@ -164,6 +164,8 @@ static inline struct cst_event *summarize(struct cst_summer *worker, uint32_t ra
         begin_leg(worker, out);
     else if (worker->is_paused)
         out->code = CST_RESUMES_LEG;
+    if (worker->strides.lister && !worker->strides.lister->span)
+        cst_lister_begin_span(worker->strides.lister, worker->memory, worker->leg, out);
     worker->is_paused = false;
     return out + 1;
 }
@@ -184,10 +186,12 @@ static inline const struct cst_event *take(struct cst_summer *worker, const stru
     }
     if (event->type == CST_EVENT_RANGE)
         stand_after(worker, event);
-    else if (event->type != CST_EVENT_TIME || worker->strides.lister)
+    else if (event->type != CST_EVENT_TIME)
         end_leg(worker);
     else if (worker->keeps_calls)
         pause_leg(worker);
+    else if (worker->strides.lister)
+        cst_lister_pause(worker->strides.lister, worker->memory);
     *(*out)++ = *event;
     return event + 1;
 }
