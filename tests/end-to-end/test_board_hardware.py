@@ -152,11 +152,12 @@ def test_two_counters_strobe():
     capture = Capture(JUNO, "strobe")
     assert_same_path(capture.decoded, [address for address, piece in capture.ran if piece.traced])
     slices = capture.record.slices(cpu=1)
-    lengths = [(traced, sum(piece.instructions for piece in group))
+    lengths = [(traced, sum(piece.cycles for piece in group))
                for traced, group in itertools.groupby(slices, lambda piece: piece.traced)]
     windows = [(on, off) for (traced, on), (_, off) in itertools.pairwise(lengths[1:-1]) if traced]
     assert len(windows) > 10
-    assert all(on >= WINDOW and on + off == WINDOW * PERIOD for on, off in windows)
+    # A window opens at an instruction's start, and the longest instruction takes 12 cycles.
+    assert all(on > WINDOW - 12 and abs(on + off - WINDOW * PERIOD) < 12 for on, off in windows)
 
 
 def test_the_context_comparator_picks_one_thread():
@@ -185,7 +186,9 @@ def test_a_counter_asks_for_timestamps():
     assert times == sorted(times)
     steps = re.findall(r"num_i\((\d+)\)|TS=", capture.listing)
     gaps = [sum(map(int, group)) for ran, group in itertools.groupby(steps, bool) if ran]
-    assert 950 < max(gaps) < 1050
+    piece = max(capture.record.slices(cpu=1, traced=True), key=lambda each: each.instructions)
+    # The period is in cycles, and exceptions bring timestamps of their own.
+    assert 950 < max(gaps) * piece.cycles / piece.instructions and max(gaps) < 950
 
 
 def test_an_event_is_traced_where_it_occurs():

@@ -76,7 +76,7 @@ struct etm {
     unsigned still_to_lose, seed;  /* instructions */
     bool overflowed;
     uint64_t clock, last_cycle_count, last_timestamp;
-    uint8_t events;
+    uint8_t events, unsignalled; /* those that are active; those that have yet to leave the unit */
     uint64_t returns[RETURN_STACK_DEPTH]; /* the newest first */
     unsigned return_count;
 };
@@ -274,15 +274,30 @@ static void pass_waypoint(struct etm *etm, const struct run *run)
 static void raise_events(struct etm *etm, uint8_t events)
 {
     unsigned rising = events & ~etm->events & 0xfU;
-    uint32_t control = REG(etm->device, EVENTCTL1R);
+    unsigned traced = rising & REG(etm->device, EVENTCTL1R);
 
     etm->events = events;
-    if (rising & control)
-        packet_events(&etm->packets, rising & control);
-    if (rising & 1 && control & TRIGGER_ON_EVENT_0)
+    etm->unsignalled |= (uint8_t)rising;
+    if (traced)
+        packet_events(&etm->packets, traced);
+}
+
+/*
+ * A real core ends its block long before software can see a trigger, and a sink's flush empties the
+ * trace unit. Here the host may hold up this thread at any point, so the block's trace goes first.
+ */
+static void signal_events(struct etm *etm)
+{
+    unsigned events = etm->unsignalled;
+
+    if (!events || etm->unreported)
+        return;
+    etm->unsignalled = 0;
+    packets_flush(&etm->packets);
+    if (events & 1 && REG(etm->device, EVENTCTL1R) & TRIGGER_ON_EVENT_0)
         device_send(etm->device, 0, TRIGGER_ID, (struct bytes){ &etm->packets.id, 1 });
     for (unsigned i = 0; i < EVENTS; i++)
-        if (rising & BIT(i))
+        if (events & BIT(i))
             device_signal(etm->device, i);
 }
 
@@ -296,8 +311,7 @@ unsigned etm_execute(struct etm *etm, const struct run *run)
     for (unsigned done = 0, step; done < run->count; done += step) {
         uint64_t address = address_in(run, done);
 
-        step =
-            resources_advance(&etm->resources, address & ~THUMB, run->count - done, run->context);
+        step = resources_advance(&etm->resources, run, done);
         if (!etm->unreported && verdict->view && !overflows(etm, step)) {
             arrive(etm, address, run->context);
             etm->unreported = true;
@@ -314,6 +328,7 @@ unsigned etm_execute(struct etm *etm, const struct run *run)
         etm->unreported = false;
         pass_waypoint(etm, run);
     }
+    signal_events(etm);
     return untraced;
 }
 
@@ -331,6 +346,7 @@ void etm_take_exception(struct etm *etm, enum exception type, uint64_t return_ad
     send_time(etm);
     etm->unreported = false;
     etm->owed = ADDRESS;
+    signal_events(etm);
 }
 
 static void enable(struct etm *etm)
@@ -344,7 +360,7 @@ static void enable(struct etm *etm)
         .cycle_threshold = REG(device, CCCTLR) & 0xfff,
         .vmid_bytes = REG(device, IDR2) >> 10 & 0x1f,
     };
-    etm->events = 0;
+    etm->events = etm->unsignalled = 0;
     etm->still_to_lose = 0;
     etm->overflowed = false;
     plan_overflow(etm);

@@ -133,30 +133,38 @@ static void compare(struct cycle *cycle, uint64_t address, struct context contex
     }
 }
 
+/* The resources that follow from the comparators' results and from the unit's state. */
+static void derive(struct cycle *cycle)
+{
+    const struct device *unit = cycle->unit;
+    uint32_t shot = REG(unit, SSCCR);
+
+    cycle->active[SINGLE_SHOTS] =
+        (shot & REARM || !(REG(unit, SSCSR) & SHOT_FIRED)) &&
+        (cycle->active[ADDRESSES] & shot || cycle->active[RANGES] & shot >> 16);
+    cycle->active[COUNTERS_AND_STATES] = BIT(4 + (REG(unit, SEQSTR) & LAST_STATE));
+    for (unsigned i = 0; i < COUNTERS; i++) {
+        uint32_t control = REG(unit, CNTCTLR + 4 * i);
+
+        /* A counter that reloads itself is at zero only in the cycle in which it does. */
+        if (REG(unit, CNTVR + 4 * i) == 0 && (!(control & SELF_RELOAD) || occurs(cycle, control)))
+            cycle->active[COUNTERS_AND_STATES] |= BIT(i);
+    }
+}
+
 static struct cycle observe(struct device *unit, uint64_t address, struct context context,
                             unsigned inputs)
 {
     struct cycle cycle = { .unit = unit };
-    uint32_t shot = REG(unit, SSCCR);
 
     compare(&cycle, address, context);
-    for (unsigned i = 0; i < INPUTS; i++) {
+    for (unsigned i = 0; inputs && i < INPUTS; i++) {
         unsigned input = REG(unit, EXTINSELR) >> 8 * i & 0xff;
 
         if (input < INPUTS && inputs & BIT(input))
             cycle.active[EXTERNAL_INPUTS] |= BIT(i);
     }
-    if (shot & REARM || !(REG(unit, SSCSR) & SHOT_FIRED))
-        cycle.active[SINGLE_SHOTS] =
-            cycle.active[ADDRESSES] & shot || cycle.active[RANGES] & shot >> 16;
-    cycle.active[COUNTERS_AND_STATES] = BIT(4 + (REG(unit, SEQSTR) & LAST_STATE));
-    for (unsigned i = 0; i < COUNTERS; i++) {
-        uint32_t control = REG(unit, CNTCTLR + 4 * i);
-
-        /* A counter that reloads itself is at zero only in the cycle in which it does. */
-        if (REG(unit, CNTVR + 4 * i) == 0 && (!(control & SELF_RELOAD) || occurs(&cycle, control)))
-            cycle.active[COUNTERS_AND_STATES] |= BIT(i);
-    }
+    derive(&cycle);
     return cycle;
 }
 
@@ -269,34 +277,55 @@ static void find_steady_addresses(struct resources *resources, uint64_t address)
     }
 }
 
-static void clock_once(struct resources *resources, uint64_t address, struct context context)
+static void clock_instruction(struct resources *resources, uint64_t address, unsigned cycles,
+                              struct context context)
 {
     unsigned inputs = atomic_load(&resources->inputs) ? atomic_exchange(&resources->inputs, 0) : 0;
     struct cycle cycle = observe(resources->unit, address, context, inputs);
 
     resources->verdict = judge(&cycle, context.level);
     resources->context = context;
-    resources->steady_cycles = inputs ? 0 : UINT64_MAX;
+    resources->steady_cycles = inputs || cycle.active[ADDRESSES] ? 0 : UINT64_MAX;
     clock_state(resources, &cycle);
+    cycle.active[ADDRESSES] = cycle.active[EXTERNAL_INPUTS] = 0;
+    while (--cycles) {
+        derive(&cycle);
+
+        struct verdict later = judge(&cycle, context.level);
+
+        resources->verdict.timestamp |= later.timestamp;
+        resources->verdict.events |= later.events;
+        clock_state(resources, &cycle);
+    }
     find_steady_addresses(resources, address);
 }
 
-unsigned resources_advance(struct resources *resources, uint64_t address, unsigned count,
-                           struct context context)
+static unsigned cycles_of(const struct instruction *code, unsigned count)
 {
-    uint64_t cycles = CST_MIN(count, resources->steady_cycles);
+    return (unsigned)(code[count].cycles - code->cycles);
+}
 
-    if (!cycles || address < resources->lowest || address > resources->highest ||
-        !same_context(context, resources->context) || atomic_load(&resources->inputs)) {
-        clock_once(resources, address, context);
+unsigned resources_advance(struct resources *resources, const struct run *run, unsigned first)
+{
+    const struct instruction *code = run->code + first;
+    uint64_t address = address_in(run, first) & ~THUMB;
+
+    if (cycles_of(code, 1) > resources->steady_cycles || address < resources->lowest ||
+        address > resources->highest || !same_context(run->context, resources->context) ||
+        atomic_load(&resources->inputs)) {
+        clock_instruction(resources, address, cycles_of(code, 1), run->context);
         return 1;
     }
-    cycles = CST_MIN(cycles, (resources->highest - address) / 4 + 1);
-    resources->steady_cycles -= cycles;
+
+    unsigned count = (unsigned)CST_MIN(run->count - first, (resources->highest - address) / 4 + 1);
+
+    while (cycles_of(code, count) > resources->steady_cycles)
+        count--;
+    resources->steady_cycles -= cycles_of(code, count);
     for (unsigned i = 0; i < COUNTERS; i++)
         if (resources->counting & BIT(i))
-            REG(resources->unit, CNTVR + 4 * i) -= (uint32_t)cycles;
-    return (unsigned)cycles;
+            REG(resources->unit, CNTVR + 4 * i) -= cycles_of(code, count);
+    return count;
 }
 
 bool resources_would_view(const struct resources *resources, uint64_t address,

@@ -1,7 +1,8 @@
 /*
  * A trace unit's filters: comparators, counters, the sequencer and external inputs, and the events
- * that selectors make of them. Their state lives in the unit's registers. They are clocked once
- * for each instruction, however many cycles it takes.
+ * that selectors make of them. Their state lives in the unit's registers. They are clocked in
+ * each cycle. A single address matches in its instruction's first cycle, and a range in all of
+ * them.
  */
 #ifndef CST_BOARD_RESOURCES_H
 #define CST_BOARD_RESOURCES_H
@@ -34,9 +35,8 @@ struct resources {
 /* Call when the unit is enabled. */
 void resources_start(struct resources *resources, struct device *unit);
 
-/* Clocks at least one and at most `count` instructions, which share `verdict`. Returns how many. */
-unsigned resources_advance(struct resources *resources, uint64_t address, unsigned count,
-                           struct context context);
+/* Clocks the run's instructions from `first` on, while they share `verdict`. Returns how many. */
+unsigned resources_advance(struct resources *resources, const struct run *run, unsigned first);
 
 /* ViewInst for an instruction that was about to run. No state changes. */
 bool resources_would_view(const struct resources *resources, uint64_t address,
