@@ -7,6 +7,7 @@
 #include "capture/plan/filter.h"
 #include "capture/plan/make_plan.h"
 #include "capture/plan/runner.h"
+#include "capture/plan/timing.h"
 #include "common/say.h"
 
 static void print_device(const struct cst_device *device)
@@ -190,6 +191,17 @@ void cst_print_board_draft(const struct cst_topology *topology)
     }
 }
 
+static void print_timing(const struct cst_runner *runner)
+{
+    struct cst_timing timing =
+        cst_timing_choose(runner->request, &runner->routes, runner->plan.trigger.freezes_all);
+    struct cst_names lines = cst_timing_description(&timing);
+
+    CST_EACH (line, lines.list)
+        cst_print_line("# %s", *line);
+    cst_names_free(&lines);
+}
+
 int cst_print_plan(const struct cst_topology *topology, struct cst_request *request,
                    struct cst_error *err)
 {
@@ -213,6 +225,8 @@ int cst_print_plan(const struct cst_topology *topology, struct cst_request *requ
         if (filter->role == CST_FILTER_STOP_ON)
             cst_print_line("# --stop-on uses %s", cst_trigger_description(&runner.plan.trigger));
     }
+    if (request->slower_than && cst_request_stop_on(request)->edges.sought)
+        print_timing(&runner);
     cst_plan_print(&runner.plan, stdout);
     cst_runner_free(&runner);
     return 0;

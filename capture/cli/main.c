@@ -5,6 +5,7 @@
 #include "capture/cli/list.h"
 #include "capture/hardware/discover.h"
 #include "capture/plan/journal.h"
+#include "capture/plan/options.h"
 #include "capture/remote/relay.h"
 #include "capture/remote/workstation.h"
 #include "capture/session/session.h"

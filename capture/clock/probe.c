@@ -7,7 +7,6 @@
 #include "snapshot/sync.h"
 
 enum {
-    TRIGGER_ID = 0x7d,
     OVERFLOW_END = 0x05, /* an Overflow packet is 0x00 0x05 */
     GLANCE = 32 << 10,
     WINDOW = 256 << 10,
@@ -198,19 +197,4 @@ struct cst_overflows cst_probe_overflows(const struct cst_recording *rec)
         CST_EACH (segment, (*buffer)->segments)
             find_overflows(rec, *buffer, segment, &overflows);
     return overflows;
-}
-
-bool cst_probe_has_trigger(const struct cst_segment *segment)
-{
-    struct cst_error ignored;
-    struct cst_bytes file;
-    bool found = false;
-
-    cst_file_map(segment->path, &file, &ignored);
-    /* An odd byte at an even place in a frame is an ID. */
-    for (uint64_t at = segment->offset; at < CST_MIN(segment->offset + segment->size, file.size);
-         at += 2)
-        found |= file.at[at] == (TRIGGER_ID << 1 | 1);
-    cst_file_unmap(&file);
-    return found;
 }

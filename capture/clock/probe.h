@@ -37,7 +37,4 @@ struct cst_overflows {
 /* Reads all the trace of ETMv4 and ETE sources. */
 struct cst_overflows cst_probe_overflows(const struct cst_recording *rec);
 
-/* Whether the mark that a sink makes for a trigger is anywhere in it. */
-bool cst_probe_has_trigger(const struct cst_segment *segment);
-
 #endif

@@ -176,6 +176,9 @@ static void add_facts(struct cst_recording *rec, const struct cst_session *sessi
     add_fact(rec, "filters", filter_words(request));
     if (cst_request_count(request, CST_FILTER_STOP_ON))
         cst_add_fact(rec, "stop-on method", cst_trigger_description(&session->runner.plan.trigger));
+    if (request->slower_than)
+        add_fact(rec, "slower than",
+                 cst_format("%s cycles", cst_show_count(request->slower_than).text));
     cst_add_fact(rec, "ended by",
                  interim           ? "a dropped link"
                  : session->ending ? session->ending

@@ -39,16 +39,16 @@ static int parse_addresses(struct cst_filter *filter, struct cst_error *err)
     const char *first = strsep(&second, "-");
     uint64_t start = 0, end = 0;
     bool sound = cst_parse_hex(first, &start) && (!second || cst_parse_hex(second, &end));
-    bool has_end = second;
+    bool has_end = second, needs_end = cst_filter_is_range(filter) || filter->timed;
 
     free(copy);
-    if (!sound || (cst_filter_is_range(filter) && !has_end))
-        return cst_fail(err, "expected %s",
-                        cst_filter_is_range(filter) ? "0xSTART-0xEND" : "0xADDRESS");
+    if (!sound || (needs_end && !has_end))
+        return cst_fail(err, "expected %s", needs_end ? "0xSTART-0xEND" : "0xADDRESS");
     if (has_end && end <= start)
         return cst_fail(err, "the end, which is not included, must lie above the start");
     /* No instruction starts at an odd address, so such an end is the last byte already. */
     set_place(filter, (struct cst_extent){ start, has_end ? end - !(end & 1) : start }, 0);
+    filter->edges.sought = filter->timed;
     return 0;
 }
 
@@ -82,7 +82,7 @@ static bool is_that_file(const char *wanted, const char *name, const char *path,
 }
 
 /* A file that the filter names must have its symbol. A bare word can also be a file's name. */
-static int look_in(const struct cst_filter *filter, const struct cst_elf *elf, const char *name,
+static int look_in(struct cst_filter *filter, const struct cst_elf *elf, const char *name,
                    const char *path, struct cst_extent *extent, struct cst_error *err)
 {
     if (filter->file && !is_that_file(filter->file, name, path, elf))
@@ -90,6 +90,8 @@ static int look_in(const struct cst_filter *filter, const struct cst_elf *elf, c
 
     int result = cst_locate_in_elf(elf, filter->symbol, extent, err);
 
+    if (result == FOUND && filter->timed && !filter->edges.sought)
+        cst_call_edges_in_elf(&filter->edges, elf, *extent);
     if (result == ABSENT && filter->file)
         return cst_fail(err, "%s has no %s%s; is it stripped, or was the function inlined?", name,
                         filter->symbol ? "function called " : "code",
@@ -239,11 +241,15 @@ static int look_in_kernel(struct search *search)
         result = cst_locate_in_kernel(search->kernel, NULL, filter->symbol, &extent, search->err);
     if (result == ABSENT && filter->file && certain)
         return cst_fail(search->err, "/proc/kallsyms does not list it; is the module loaded?");
-    if (result == FOUND && cst_filter_is_range(filter) &&
+    if (result == FOUND && (cst_filter_is_range(filter) || filter->timed) &&
         !(search->request->levels & CST_LEVELS_WITH_KERNEL))
         return search->more_may_load && !filter->file
                    ? ABSENT
                    : cst_fail(search->err, "it is in the kernel, which is not traced");
+    if (result == FOUND && filter->timed && cst_is_kernel_event(filter))
+        return cst_fail(search->err, "--slower-than times a function, and this is an event");
+    if (result == FOUND && filter->timed)
+        cst_call_edges_in_kernel(&filter->edges, search->kernel, search->request->root, extent);
     if (result == FOUND)
         set_place(filter, extent, 0);
     return result;

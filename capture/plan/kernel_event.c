@@ -54,6 +54,11 @@ static const struct event *event_of(const struct cst_filter *filter)
     return NULL;
 }
 
+bool cst_is_kernel_event(const struct cst_filter *filter)
+{
+    return event_of(filter);
+}
+
 const char *cst_kernel_function_for(const struct cst_filter *filter,
                                     const struct cst_recording *symbols)
 {

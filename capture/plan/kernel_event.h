@@ -7,6 +7,8 @@
 
 #define CST_PANIC "panic"
 
+bool cst_is_kernel_event(const struct cst_filter *filter);
+
 /* The function to look for in the kernel: that of the filter's event, or else its own symbol. */
 const char *cst_kernel_function_for(const struct cst_filter *filter,
                                     const struct cst_recording *symbols);

@@ -3,8 +3,12 @@
 
 #include <inttypes.h>
 
-#define SYNC_EVERY_KIB "0xa"
-#define SYNC_EVERY_4_KIB "0xc"
+#include "capture/plan/resources.h"
+
+enum {
+    SYNC_EVERY_KIB = 10,
+    SYNC_EVERY_4_KIB = 12,
+};
 
 /* Bits of the ETMv4 driver's `mode` */
 enum {
@@ -31,23 +35,18 @@ enum {
 };
 #define MODE3_NO_USER 0x80000000U
 
-/* Our use of the resource selectors, and what each can select. Selector 1 is always true. */
+/* Our use of the resource selectors, but under --slower-than. */
 enum {
-    ALWAYS = 1,
     COUNTER_0_SELECTOR = 2,
     COUNTER_1_SELECTOR = 3,
     STOP_ON_SELECTOR = 4,
-    INPUT_SELECTOR = 5,
-    UNFROZEN_SELECTOR = 6,
-    BOTH_COUNTERS = 0x81, /* selectors 2 and 3 as a pair */
+    UNFROZEN_SELECTOR = 5,
+    INPUT_SELECTOR = 6,
+    BOTH_COUNTERS = CST_PAIR_OF_SELECTORS | COUNTER_0_SELECTOR / 2,
+    FIRST_STOP_ON = CST_PAIR_OF_SELECTORS | STOP_ON_SELECTOR / 2,
+};
 
-    SELECT_INPUT_0 = 0x00001,
-    SELECT_COUNTER_0_AT_ZERO = 0x20001,
-    SELECT_COUNTER_1_AT_ZERO = 0x20002,
-    SELECT_STATE_0 = 0x20010,
-    SELECT_ADDRESS = 0x40000,
-
-    COUNTER_RELOADS_ITSELF = 1 << 16,
+enum {
     DEFAULT_TIMESTAMP_PERIOD = 4096,
 };
 
@@ -102,27 +101,28 @@ static int compare_addresses(const void *a, const void *b)
                        (*(const struct cst_filter *const *)b)->first);
 }
 
-static void select_resource(struct cst_planner *planner, unsigned selector, uint32_t resource)
-{
-    cst_plan_hex(planner, "res_idx", selector);
-    cst_plan_hex(planner, "res_ctrl", resource);
-}
-
-/* The comparators that stop this CPU also raise event 0, for the sinks and the other CPUs. */
+/*
+ * The comparators that stop this CPU also raise event 0, for the sinks and the other CPUs. The
+ * sequencer then leaves its first state, so that later runs of WHAT add nothing to the trace.
+ */
 static void plan_stop_on(struct cst_planner *planner, uint32_t comparators)
 {
-    const struct cst_trigger *trigger = &planner->plan->trigger;
+    const struct cst_abilities *can = &planner->device->can;
+    bool freezes_all = planner->plan->trigger.freezes_all;
+    bool once = can->sequencer_states && can->selectors > UNFROZEN_SELECTOR;
 
-    if (trigger->freezes_all || trigger->by_cti || trigger->by_bus) {
-        select_resource(planner, STOP_ON_SELECTOR, SELECT_ADDRESS | comparators);
-        cst_plan_hex(planner, "event", STOP_ON_SELECTOR);
-    }
-    if (trigger->freezes_all) {
-        /* Trace runs only in the sequencer's first state, which the CTI's signal ends. */
-        select_resource(planner, INPUT_SELECTOR, SELECT_INPUT_0);
+    if (can->selectors <= STOP_ON_SELECTOR)
+        return;
+    cst_plan_selector(planner, STOP_ON_SELECTOR, CST_SELECT_ADDRESSES | comparators);
+    cst_plan_hex(planner, "event", once ? FIRST_STOP_ON : STOP_ON_SELECTOR);
+    cst_plan_hex(planner, "event_instren", CST_MARK_STOP);
+    if (once) {
+        cst_plan_selector(planner, UNFROZEN_SELECTOR, CST_SELECT_STATE_0);
         cst_plan_hex(planner, "seq_idx", 0);
-        cst_plan_hex(planner, "seq_event", INPUT_SELECTOR);
-        select_resource(planner, UNFROZEN_SELECTOR, SELECT_STATE_0);
+        cst_plan_hex(planner, "seq_event", freezes_all ? INPUT_SELECTOR : STOP_ON_SELECTOR);
+    }
+    if (freezes_all) {
+        cst_plan_selector(planner, INPUT_SELECTOR, CST_SELECT_INPUT_0);
         cst_plan_hex(planner, "event_vinst", UNFROZEN_SELECTOR);
     }
 }
@@ -150,6 +150,8 @@ static void plan_filters(struct cst_planner *planner)
     uint32_t stop_on = 0;
 
     CST_EACH (filter, planner->request->filters) {
+        if (filter->timed)
+            continue;
         if (!cst_filter_is_range(filter)) {
             CST_APPEND(points, filter);
             continue;
@@ -170,14 +172,16 @@ static void plan_filters(struct cst_planner *planner)
     }
     if (stop_on)
         plan_stop_on(planner, stop_on);
+    if (planner->request->slower_than && planner->device->kind == CST_DEVICE_ETM4)
+        cst_plan_timing(planner, index);
     free(points.at);
 }
 
 static void plan_counter(struct cst_planner *planner, unsigned index, uint32_t reload,
                          uint32_t control)
 {
-    select_resource(planner, COUNTER_0_SELECTOR + index,
-                    index ? SELECT_COUNTER_1_AT_ZERO : SELECT_COUNTER_0_AT_ZERO);
+    cst_plan_selector(planner, COUNTER_0_SELECTOR + index,
+                      index ? CST_SELECT_COUNTER_1_AT_ZERO : CST_SELECT_COUNTER_0_AT_ZERO);
     cst_plan_hex(planner, "cntr_idx", index);
     cst_plan_hex(planner, "cntrldvr", reload);
     cst_plan_hex(planner, "cntr_ctrl", control);
@@ -205,12 +209,13 @@ static void plan_counters(struct cst_planner *planner)
 
     if (request->strobe_window) {
         /* Counter 0 measures windows. Counter 1 counts them, and is at zero for one a period. */
-        plan_counter(planner, 0, request->strobe_window, COUNTER_RELOADS_ITSELF | ALWAYS);
+        plan_counter(planner, 0, request->strobe_window,
+                     CST_COUNTER_RELOADS_ITSELF | CST_EVERY_CYCLE);
         plan_counter(planner, 1, request->strobe_periods - 1,
                      BOTH_COUNTERS << 8 | COUNTER_0_SELECTOR);
         cst_plan_hex(planner, "event_vinst", COUNTER_1_SELECTOR);
     } else if (period) {
-        plan_counter(planner, 0, period, COUNTER_RELOADS_ITSELF | ALWAYS);
+        plan_counter(planner, 0, period, CST_COUNTER_RELOADS_ITSELF | CST_EVERY_CYCLE);
         cst_plan_hex(planner, "cntr_val", period);
         cst_plan_hex(planner, "event_ts", COUNTER_0_SELECTOR);
     }
@@ -219,6 +224,8 @@ static void plan_counters(struct cst_planner *planner)
 void cst_plan_etm_restart(struct cst_planner *planner)
 {
     /* Stopping a unit leaves its counters wherever they were. */
+    if (planner->device->kind == CST_DEVICE_ETM4 && planner->request->slower_than)
+        cst_plan_timing_restart(planner);
     for (unsigned index = 0; index < 2; index++)
         if (planner->device->kind == CST_DEVICE_ETM4 && planner->request->strobe_window) {
             cst_plan_hex(planner, "cntr_idx", index);
@@ -227,16 +234,17 @@ void cst_plan_etm_restart(struct cst_planner *planner)
 }
 
 /* `reset` leaves these as they were, on one kernel or another. */
-static void begin_etm4(struct cst_planner *planner, unsigned asked, const char *sync_period)
+static void begin_etm4(struct cst_planner *planner, unsigned asked, unsigned sync_period)
 {
     unsigned excluded = ~levels_of(planner, asked);
-    char secure[8], other[8];
+    char secure[8], other[8], sync[16];
 
     snprintf(secure, sizeof secure, "%#x", excluded >> 4 & 0xf);
     snprintf(other, sizeof other, "%#x", excluded & 7);
+    snprintf(sync, sizeof sync, "%#x", sync_period);
     cst_plan_write(planner, "reset", "1");
     cst_plan_offer(planner, "event_vinst", "0x1", false);
-    cst_plan_offer(planner, "syncfreq", sync_period, true);
+    cst_plan_offer(planner, "syncfreq", sync, true);
     cst_plan_offer(planner, "bb_ctrl", "0", true);
     if (asked == CST_LEVELS_DEFAULT) {
         cst_plan_offer(planner, "s_exlevel_vinst", secure, false);
@@ -255,30 +263,48 @@ static void end_etm4(struct cst_planner *planner, uint32_t mode)
     cst_plan_hex(planner, "mode", mode);
 }
 
-/* A wrap costs each CPU its trace up to the next sync point, which in a sink on chip is much. */
-static const char *sync_period(const struct cst_planner *planner)
+/*
+ * As a power of two. A wrap costs each CPU its trace up to the next sync point, which in a sink on
+ * chip is much. And the CPU that ends a flight recording may have been too quiet to send one.
+ */
+static unsigned sync_period(const struct cst_planner *planner)
 {
+    unsigned period = SYNC_EVERY_4_KIB;
+
     CST_EACH (route, planner->routes->list)
         if (route->source == planner->device && route->sink->kind != CST_DEVICE_ETR)
-            return SYNC_EVERY_KIB;
-    return SYNC_EVERY_4_KIB;
+            period = SYNC_EVERY_KIB;
+    if (cst_request_stop_on(planner->request) && planner->routes->list.count > 1)
+        period -= 2;
+    return period;
+}
+
+/* A call can be slow with no more instructions than any other, so its cycles are traced. */
+static uint32_t cycle_threshold(const struct cst_planner *planner)
+{
+    const struct cst_request *request = planner->request;
+    bool implied = request->slower_than && planner->device->can.cycles;
+
+    return request->cycle_threshold ? request->cycle_threshold
+           : implied                ? CST_DEFAULT_CYCLE_THRESHOLD
+                                    : 0;
 }
 
 static void plan_etm4(struct cst_planner *planner)
 {
     const struct cst_request *request = planner->request;
-    uint32_t mode = MODE_CONTEXT_ID | MODE_TIMESTAMPS;
+    uint32_t mode = MODE_CONTEXT_ID | MODE_TIMESTAMPS, threshold = cycle_threshold(planner);
 
     mode |= cst_request_count(request, CST_FILTER_START) ? 0 : MODE_STARTED;
     mode |= planner->topology->kernel_level == CST_KERNEL_AT_EL2 ? MODE_VMID : 0;
     mode |= request->branch_broadcast ? MODE_BRANCH_BROADCAST : 0;
-    mode |= request->cycle_threshold ? MODE_CYCLES : 0;
+    mode |= threshold ? MODE_CYCLES : 0;
     mode |= request->lossless ? MODE_STALL | MODE_NO_OVERFLOW : 0;
     mode |= planner->plan->trigger.by_bus ? MODE_BUS_TRIGGER : 0;
     begin_etm4(planner, request->levels, sync_period(planner));
-    if (request->cycle_threshold)
+    if (threshold)
         cst_plan_hex(planner, "cyc_threshold",
-                     CST_MAX(request->cycle_threshold, planner->device->can.least_cycle_threshold));
+                     CST_MAX(threshold, planner->device->can.least_cycle_threshold));
     plan_counters(planner);
     plan_filters(planner);
     end_etm4(planner, mode);
@@ -287,6 +313,9 @@ static void plan_etm4(struct cst_planner *planner)
 /* Returns why the ETMv3 driver cannot do what is asked, or NULL. */
 static const char *beyond_etm3(const struct cst_request *request, bool one_level)
 {
+    if (request->slower_than)
+        return "--slower-than; capture with --lossless --cycles instead, and find the call with "
+               "\"cs-decode latency\"";
     if (cst_request_count(request, CST_FILTER_STOP_ON))
         return "--stop-on; end the capture with a signal instead";
     if (cst_request_count(request, CST_FILTER_RANGE) &&

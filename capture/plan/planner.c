@@ -53,3 +53,9 @@ void cst_plan_hex(struct cst_planner *planner, const char *file, uint64_t value)
 {
     cst_plan_write(planner, file, "%#" PRIx64, value);
 }
+
+void cst_plan_selector(struct cst_planner *planner, unsigned selector, uint32_t resource)
+{
+    cst_plan_hex(planner, "res_idx", selector);
+    cst_plan_hex(planner, "res_ctrl", resource);
+}

@@ -32,6 +32,9 @@ void cst_plan_write(struct cst_planner *planner, const char *file, const char *f
     CST_PRINTF(3);
 void cst_plan_hex(struct cst_planner *planner, const char *file, uint64_t value);
 
+/* Sets one of an ETMv4's resource selectors. */
+void cst_plan_selector(struct cst_planner *planner, unsigned selector, uint32_t resource);
+
 /* A write that is left out if the file is absent. With `optional`, the device may reject it. */
 void cst_plan_offer(struct cst_planner *planner, const char *file, const char *value,
                     bool optional);
@@ -47,5 +50,9 @@ void cst_plan_etm_base(struct cst_planner *planner);
 
 /* What has to be written again before each start. */
 void cst_plan_etm_restart(struct cst_planner *planner);
+
+/* Their parts for --slower-than. Comparators from `comparator` on, which is even, are free. */
+void cst_plan_timing(struct cst_planner *planner, unsigned comparator);
+void cst_plan_timing_restart(struct cst_planner *planner);
 
 #endif

@@ -2,6 +2,7 @@
 #ifndef CST_CAPTURE_PLAN_REQUEST_H
 #define CST_CAPTURE_PLAN_REQUEST_H
 
+#include "capture/plan/call_edges.h"
 #include "common/memory.h"
 #include "common/text.h"
 
@@ -28,6 +29,10 @@ enum {
     CST_LEVELS_WITH_KERNEL = CST_LEVEL_KERNEL | CST_LEVEL_EL1 | CST_LEVEL_EL2,
 };
 
+enum {
+    CST_DEFAULT_CYCLE_THRESHOLD = 256
+};
+
 enum cst_filter_role {
     CST_FILTER_RANGE,
     CST_FILTER_EXCLUDE,
@@ -47,6 +52,8 @@ struct cst_filter {
     bool warned;
     bool implied;         /* not typed: a further address at which --stop-on stops */
     uint64_t first, last; /* inclusive */
+    bool timed;           /* under --slower-than; it then has `edges` too */
+    struct cst_call_edges edges;
 };
 
 /* FILE[@ADDRESS] of --elf and --dump. */
@@ -85,13 +92,15 @@ struct cst_request {
     CST_LIST(struct cst_filter) filters;
     CST_LIST(struct cst_extra_code) extra_code;
     uint32_t strobe_window, strobe_periods; /* cycles, and windows in a period; 0 for none */
+    uint64_t slower_than;                   /* cycles; 0 if --stop-on is for any run of WHAT */
     uint32_t cycle_threshold;               /* 0 for no cycle counts */
     int timestamp_period;                   /* cycles; 0 for none, -1 for the default */
     bool branch_broadcast;
 };
 
-/* Prints and exits on --help, --version and wrong usage. */
-void cst_request_parse(struct cst_request *request, int argc, char **argv);
+/* Why its options cannot go together, or NULL. */
+const char *cst_request_conflict(const struct cst_request *request);
+
 void cst_request_free(struct cst_request *request);
 
 /* Such as "--range". */
@@ -103,6 +112,9 @@ static inline bool cst_filter_is_range(const struct cst_filter *filter)
 }
 
 size_t cst_request_count(const struct cst_request *request, enum cst_filter_role role);
+
+/* The one that was typed, or NULL. */
+const struct cst_filter *cst_request_stop_on(const struct cst_request *request);
 
 /* Whether sinks are drained while the capture goes on. */
 static inline bool cst_request_streams(const struct cst_request *request)

@@ -15,6 +15,7 @@
 #include "capture/plan/journal.h"
 #include "capture/process/affinity.h"
 #include "capture/session/observe.h"
+#include "capture/session/trigger.h"
 #include "capture/session/watch.h"
 #include "common/say.h"
 
@@ -126,9 +127,11 @@ static int begin(struct cst_session *session, struct cst_error *err)
         return -1;
     allow_more_files();
     explain_filters(session);
+    cst_trigger_explain_timing(session);
     session->filters_moved = false;
     if (calibrate(session, err) < 0 || cst_place_processes(session, err) < 0)
         return -1;
+    cst_trigger_begin(session);
     /* Those leave hundreds of records. Read while traced, they would fill a sink on chip. */
     cst_session_pump(session);
     if (cst_runner_start(&session->runner, session->staging->path, err) < 0)
@@ -170,36 +173,14 @@ static bool wind_up(struct cst_session *session)
     return !failed;
 }
 
-static const char *outcome_of_trigger(const struct cst_session *session)
-{
-    bool others_ran_on =
-        !session->runner.plan.trigger.freezes_all && session->runner.routes.list.count > 1;
-
-    if (!session->triggered)
-        return "was not seen to run before the capture ended";
-    CST_EACH (sink, session->runner.sinks) {
-        const struct cst_segment *last =
-            sink->segments.count ? &sink->segments.at[sink->segments.count - 1] : NULL;
-
-        if (others_ran_on && sink->triggered && last && last->wrapped &&
-            !cst_probe_has_trigger(last))
-            return "ran, but other CPUs seem to have overwritten that part before they could be "
-                   "stopped; trace one --cpu";
-    }
-    return "ran, and the trace ends there";
-}
-
 /* Returns whether a filter has had no effect, for want of its code. */
-static bool report_filters(const struct cst_session *session)
+static bool report_filters(struct cst_session *session)
 {
-    const struct cst_trigger *trigger = &session->runner.plan.trigger;
-
     CST_EACH (filter, session->request->filters)
         if (!filter->placed)
             cst_say("%s %s: the workload never loaded such code; check the name",
                     cst_filter_option(filter->role), filter->text);
-        else if (filter->role == CST_FILTER_STOP_ON && (trigger->by_cti || trigger->by_bus))
-            cst_say("%s %s", filter->text, outcome_of_trigger(session));
+    cst_trigger_report(session);
     return cst_filters_waiting(session->request);
 }
 

@@ -8,6 +8,7 @@
 #include "capture/plan/runner.h"
 #include "capture/process/history.h"
 #include "capture/process/monitor.h"
+#include "capture/session/stop_marks.h"
 #include "common/staging.h"
 
 struct cst_session {
@@ -35,6 +36,7 @@ struct cst_session {
     bool restart_due;         /* a CPU has returned, and its trace unit is off */
     struct cst_set unwatched; /* CPUs that have run with neither trace nor records */
     bool triggered;
+    struct cst_stop_outcome stop;
     const char *ending; /* why the capture is over; NULL until it is */
     char *outcome;      /* how the workload ended, or NULL */
 };

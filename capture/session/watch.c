@@ -8,6 +8,7 @@
 #include "capture/output/collect.h"
 #include "capture/output/destination.h"
 #include "capture/session/observe.h"
+#include "capture/session/trigger.h"
 #include "common/say.h"
 
 #define PROGRESS_INTERVAL (500 * CST_MILLISECOND)
@@ -26,6 +27,7 @@ struct watch {
     uint64_t deadline, interval; /* 0 for none */
     uint64_t next_look, next_progress;
     uint64_t next_copy; /* of code that can change with no record */
+    uint64_t stopped;   /* when the trace was, or 0 */
     bool shows_progress;
 };
 
@@ -69,11 +71,29 @@ static int drain_paused(struct cst_session *session, enum cst_sequel sequel, str
     return cst_runner_drain(&session->runner, sequel, err);
 }
 
-static void end_if_triggered(struct cst_session *session)
+static int stop_trace(struct watch *watch, struct cst_error *err)
 {
-    CST_EACH (sink, session->runner.sinks)
-        if (sink->triggered && cst_request_count(session->request, CST_FILTER_STOP_ON))
-            session->ending = "--stop-on";
+    watch->stopped = cst_now();
+    return cst_runner_drain(&watch->session->runner, CST_THEN_STOP, err);
+}
+
+/* Under --slower-than, only the trace can tell whether the trigger was for a slow call. */
+static int take_trigger(struct watch *watch, struct cst_error *err)
+{
+    struct cst_session *session = watch->session;
+    int ends = 1;
+
+    if (session->request->slower_than) {
+        /* So that no call passes untimed. Until all CPUs are frozen, that would overwrite trace. */
+        if (session->workload.followed && session->runner.plan.trigger.freezes_all)
+            cst_tracees_pause(&session->workload.tracees);
+        ends = stop_trace(watch, err) < 0 ? -1 : cst_trigger_confirm(session, err);
+    }
+    if (ends > 0)
+        session->ending = "--stop-on";
+    else if (ends == 0)
+        watch->stopped = 0;
+    return CST_MIN(ends, 0);
 }
 
 /* Nothing watches the sinks meanwhile, so the workload stays paused. */
@@ -86,8 +106,9 @@ static int send_interim(struct cst_session *session, struct cst_error *err)
     return cst_collect_interim(session, err) < 0 ? -1 : cst_runner_restart(&session->runner, err);
 }
 
-static int look_at_sinks(struct cst_session *session, struct cst_error *err)
+static int look_at_sinks(struct watch *watch, struct cst_error *err)
 {
+    struct cst_session *session = watch->session;
     const struct cst_request *request = session->request;
     struct cst_runner *runner = &session->runner;
     uint64_t total = cst_runner_stored(runner), rest = request->max_size - total;
@@ -102,7 +123,8 @@ static int look_at_sinks(struct cst_session *session, struct cst_error *err)
         due |= sink->fill_known ? state.fill >= sink->size / 4
                                 : cst_now() - runner->since >= fill_time(runner) / 2;
     }
-    end_if_triggered(session);
+    if (cst_trigger_has_come(session))
+        return take_trigger(watch, err);
     if (request->max_size && total >= request->max_size)
         session->ending = "--max-size";
     due &= !rest_fits || request->lossless;
@@ -248,7 +270,7 @@ static int attend(struct watch *watch, bool has_records, struct cst_error *err)
         session->ending = "--duration";
     if (session->ending || session->workload.ended)
         return 0;
-    if (looks && watch->interval < PUMP_INTERVAL && look_at_sinks(session, err) < 0)
+    if (looks && watch->interval < PUMP_INTERVAL && look_at_sinks(watch, err) < 0)
         return -1;
     if (looks)
         watch->next_look = cst_now() + watch->interval;
@@ -269,6 +291,8 @@ static int attend(struct watch *watch, bool has_records, struct cst_error *err)
         show_progress(watch);
         watch->next_progress = now + PROGRESS_INTERVAL;
     }
+    if (session->filters_moved)
+        cst_trigger_explain_timing(session);
     if (session->restart_due || session->filters_moved)
         return drain_paused(session, CST_THEN_RESTART, err);
     return 0;
@@ -288,19 +312,18 @@ int cst_session_watch(struct cst_session *session, struct cst_error *err)
     }
 
     bool ran_out = !session->ending;
-    uint64_t stopped = cst_now();
 
     if (ran_out)
         session->ending = session->workload.crash ? "a crash" : "the workload's end";
     /* Before anything is printed, since that too would overwrite trace. */
-    if (result == 0)
-        result = cst_runner_drain(&session->runner, CST_THEN_STOP, err);
-    session->history.trace_ended = stopped;
+    if (result == 0 && !watch.stopped)
+        result = stop_trace(&watch, err);
+    session->history.trace_ended = watch.stopped ? watch.stopped : cst_now();
     if (session->monitor)
         cst_monitor_verify(session->monitor);
     /* The trigger may have come since the last look. */
-    if (ran_out)
-        end_if_triggered(session);
+    if (ran_out && cst_trigger_has_come(session))
+        session->ending = "--stop-on";
     erase_progress(&watch);
     return result;
 }

@@ -341,12 +341,18 @@ def test_firmware_gives_code_and_symbols_to_filter_by(whale2, tmp_path):
     assert (tmp_path / "snapshot/code/bl31.elf").read_bytes() == firmware.read_bytes()
 
 
-@pytest.mark.parametrize("last_frame, outcome", [
-    (bytes([0xfb]) + bytes(15), "ran, and the trace ends there"),
-    (FRAME, "ran, but other CPUs seem to have overwritten")])
-def test_stop_on_tells_whether_its_trigger_is_still_in_the_sink(whale2, tmp_path, last_frame,
-                                                                outcome):
-    whale2.write(f"dev/{ETB}", FRAME * 8191 + last_frame)
+SYNC = bytes([0x03]) + bytes(11) + bytes([0x80, 0x01, 0x00, 0x00])  # A-sync and Trace Info
+ATOMS = bytes([0x03]) + bytes([0xf6]) * 14 + bytes(1)
+STOP_MARK = bytes([0x03, 0x71]) + ATOMS[2:]
+
+
+@pytest.mark.parametrize("frames, outcome", [
+    ([SYNC, STOP_MARK], "ran, and the trace ends there"),
+    ([SYNC, STOP_MARK, *[ATOMS] * 5000], "ran, and the trace ends there"),
+    ([SYNC], "ran, but the trace that led to it is lost"),
+    ([STOP_MARK], "ran, but the trace that led to it is lost")])
+def test_stop_on_claims_only_a_trigger_that_follows_a_sync_point(whale2, tmp_path, frames, outcome):
+    whale2.write(f"dev/{ETB}", b"".join([ATOMS] * (8192 - len(frames)) + frames))
     whale2.set(ETB, "mgmt/sts", "0x3")
     done = capture("--root", whale2.root, "--stop-on", "schedule", cwd=tmp_path)
     assert f"schedule {outcome}" in done.stderr

@@ -9,8 +9,8 @@ NODES = "sys/firmware/devicetree/base"
 ETM4 = {
     **dict.fromkeys("""enable_source reset mode event event_ts event_vinst syncfreq cyc_threshold
         bb_ctrl s_exlevel_vinst ns_exlevel_vinst addr_idx addr_range addr_single addr_start
-        addr_stop res_idx res_ctrl seq_idx seq_event cntr_idx cntrldvr cntr_val
-        cntr_ctrl""".split(), 0),
+        addr_stop res_idx res_ctrl seq_idx seq_event seq_reset_event seq_state cntr_idx cntrldvr
+        cntr_val cntr_ctrl event_instren""".split(), 0),
     "nr_addr_cmp": "0x4", "nr_cntr": "0x2", "nr_resource": "0x8", "nrseqstate": "0x4",
     "trcidr/trcidr0": "0x28000ea1", "trcidr/trcidr1": "0x4100f403", "trcidr/trcidr2": "0x488",
     "trcidr/trcidr3": "0xd7b0004", "trcidr/trcidr4": "0x11170004", "trcidr/trcidr5": "0x28c7081e",
