@@ -208,8 +208,8 @@ static void note_indirect_jump(struct survey *survey, uint64_t address, uint32_t
 static bool read_part(struct survey *survey, struct cst_extent part)
 {
     struct cst_call_edges *edges = survey->edges;
-    size_t count =
-        part.last - part.first < LONGEST_FUNCTION ? (part.last - part.first) / WORD + 1 : 0;
+    uint64_t size = part.last - part.first + 1;
+    size_t count = size <= LONGEST_FUNCTION ? (size_t)size / WORD : 0;
     uint32_t *words = count ? read_words(survey, part.first, count) : NULL;
 
     if (!words)
