@@ -42,6 +42,7 @@ enum {
     STOP_ON_SELECTOR = 4,
     UNFROZEN_SELECTOR = 5,
     INPUT_SELECTOR = 6,
+    OTHER_THREADS_SELECTOR = 7,
     BOTH_COUNTERS = CST_PAIR_OF_SELECTORS | COUNTER_0_SELECTOR / 2,
     FIRST_STOP_ON = CST_PAIR_OF_SELECTORS | STOP_ON_SELECTOR / 2,
 };
@@ -263,17 +264,42 @@ static void end_etm4(struct cst_planner *planner, uint32_t mode)
     cst_plan_hex(planner, "mode", mode);
 }
 
+static bool has_small_sink(const struct cst_planner *planner)
+{
+    CST_EACH (route, planner->routes->list)
+        if (route->source == planner->device)
+            return route->sink->kind != CST_DEVICE_ETR;
+    return false;
+}
+
+/* Where room is short, cs-capture's own work would take most of it from the workload. */
+static void leave_out_own_thread(struct cst_planner *planner)
+{
+    const struct cst_request *request = planner->request;
+    const struct cst_filter *stop_on = cst_request_stop_on(request);
+    /* An interrupt may run a kernel's WHAT in any thread. The others need the same event. */
+    bool is_barred = request->strobe_window || request->slower_than ||
+                     planner->plan->trigger.freezes_all || (stop_on && !stop_on->in_process);
+
+    if (!request->own_context_id || is_barred || (!request->command && !request->pid) ||
+        (!request->max_size && !has_small_sink(planner)) ||
+        planner->device->can.selectors <= OTHER_THREADS_SELECTOR ||
+        !cst_device_number(planner->topology, planner->device, "numcidc", 0))
+        return;
+    cst_plan_hex(planner, "ctxid_idx", 0);
+    cst_plan_hex(planner, "ctxid_pid", request->own_context_id);
+    cst_plan_selector(planner, OTHER_THREADS_SELECTOR, CST_SELECT_CONTEXT_ID_0 | CST_INVERT);
+    cst_plan_hex(planner, "event_vinst", OTHER_THREADS_SELECTOR);
+}
+
 /*
  * As a power of two. A wrap costs each CPU its trace up to the next sync point, which in a sink on
  * chip is much. And the CPU that ends a flight recording may have been too quiet to send one.
  */
 static unsigned sync_period(const struct cst_planner *planner)
 {
-    unsigned period = SYNC_EVERY_4_KIB;
+    unsigned period = has_small_sink(planner) ? SYNC_EVERY_KIB : SYNC_EVERY_4_KIB;
 
-    CST_EACH (route, planner->routes->list)
-        if (route->source == planner->device && route->sink->kind != CST_DEVICE_ETR)
-            period = SYNC_EVERY_KIB;
     if (cst_request_stop_on(planner->request) && planner->routes->list.count > 1)
         period -= 2;
     return period;
@@ -307,6 +333,7 @@ static void plan_etm4(struct cst_planner *planner)
                      CST_MAX(threshold, planner->device->can.least_cycle_threshold));
     plan_counters(planner);
     plan_filters(planner);
+    leave_out_own_thread(planner);
     end_etm4(planner, mode);
 }
 

@@ -96,6 +96,8 @@ struct cst_request {
     uint32_t cycle_threshold;               /* 0 for no cycle counts */
     int timestamp_period;                   /* cycles; 0 for none, -1 for the default */
     bool branch_broadcast;
+
+    uint32_t own_context_id; /* cs-capture's, once a trace has shown it; else 0 */
 };
 
 /* Why its options cannot go together, or NULL. */

@@ -108,6 +108,8 @@ static int calibrate(struct cst_session *session, struct cst_error *err)
         return -1;
     cst_calibrate(&session->calibration, &session->runner);
     cst_say_limits(&session->calibration);
+    if (session->calibration.carrier == CST_TID_IN_CONTEXT_ID)
+        session->request->own_context_id = (uint32_t)gettid();
     return 0;
 }
 

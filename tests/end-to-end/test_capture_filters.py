@@ -4,7 +4,7 @@ import pytest
 from support import board
 from support.captures import LIBRARY, PHASES, PROGRAMS, Capture, job
 from support.paths import assert_same_path
-from support.programs import decode
+from support.programs import decode, decode_json
 
 FILES = {"phases": PHASES, "library.so": LIBRARY,
          "linked": board.Program(f"{PROGRAMS}/phases.c", "-O1", "-no-pie")}
@@ -22,6 +22,7 @@ take start-stop $small --start between --stop marker -- ./phases
 take strobe $small --strobe 1000/10000 -- ./phases 50000
 take stop-on --sink etf0 --stop-on marker -- ./phases 150000
 take stop-on-late --sink etf0 --stop-on marker -- ./phases 1
+take limited $small --max-size 16K -- ./phases
 take never $small --range no_such_function -- ./phases
 take idle $small --range call_library@./linked -- ./linked
 keep kernel board-record kernel.record cs-capture -o kernel $small --cpu 1 \
@@ -117,6 +118,13 @@ def test_stop_on_keeps_what_led_to_it(machine, method):
 
 def test_stop_on_is_named_as_the_ending_though_the_workload_ends_just_after():
     assert "ended by: --stop-on" in decode("info", Capture(JUNO, "stop-on-late").path).stdout
+
+
+def test_the_tools_own_work_takes_no_room_from_the_command():
+    capture = Capture(JUNO, "limited")
+    capture.assert_exact()
+    assert [thread["comm"] for thread in decode_json("info", capture.path, "--all")["threads"]
+            if thread["instructions"] and thread["comm"] == "cs-capture"] == []
 
 
 def test_a_symbol_that_never_turns_up_is_a_failure():
