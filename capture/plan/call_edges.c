@@ -249,7 +249,19 @@ static bool is_jumped_to(const struct survey *survey, uint64_t address)
     return found.others;
 }
 
-/* The instruction after a call marks its end only if nothing else leads there. */
+/* By the names that it has or imports. */
+static bool may_unwind(const struct cst_elf *elf)
+{
+    static const char *const names[] = { "setjmp", "setcontext", "swapcontext", "_Unwind_",
+                                         "_personality" };
+
+    for (size_t i = 0; i < CST_LENGTH(names); i++)
+        if (memmem(elf->bytes.at, elf->bytes.size, names[i], strlen(names[i])))
+            return true;
+    return false;
+}
+
+/* After a call that never returned, another path to its return address would pass for its end. */
 static void find_callers(struct survey *survey)
 {
     enum {
@@ -257,14 +269,15 @@ static void find_callers(struct survey *survey)
     };
     struct references found = references_to(survey, survey->parts[0]);
     cst_offsets *callers = &survey->edges->callers;
-    bool complete = !found.others;
+    bool complete = !found.others, *rejoins = &survey->edges->rejoins;
 
     CST_EACH (call, found.calls)
         if (complete && !is_own(survey, *call)) {
             CST_APPEND(*callers, *call - survey->parts[0].first);
-            complete = callers->count <= MOST_CALLERS && !is_jumped_to(survey, *call + WORD);
+            complete = callers->count <= MOST_CALLERS;
+            *rejoins = *rejoins || is_jumped_to(survey, *call + WORD);
         }
-    if (!complete)
+    if (!complete || (*rejoins && may_unwind(survey->elf)))
         callers->count = 0;
     free(found.calls.at);
 }

@@ -21,6 +21,7 @@ struct cst_call_edges {
 
     /* Every call of it from other code. Empty if there may be more, as through a pointer. */
     cst_offsets callers;
+    bool rejoins; /* a path that makes no call also leads to where one of them returns */
 };
 
 void cst_call_edges_in_elf(struct cst_call_edges *edges, const struct cst_elf *elf,

@@ -44,6 +44,11 @@ static struct room room_in(const struct cst_request *request, const struct cst_r
     return room;
 }
 
+static bool can_rest(struct room room)
+{
+    return room.steps_back && room.selectors >= SELECTORS_TO_REST;
+}
+
 static void watch_exits(struct cst_timing *timing, enum cst_timing_method method, unsigned most)
 {
     const struct cst_filter *filter = timing->filter;
@@ -77,7 +82,8 @@ static bool watch_all(struct cst_timing *timing, struct room room, unsigned comp
     size_t callers = edges->callers.count;
     bool exits_fit = edges->readable && !edges->doubtful_exits && edges->exits.count &&
                      edges->exits.count < comparators;
-    bool callers_fit = callers && callers + (edges->reenters ? callers : 1) <= comparators;
+    bool callers_fit = callers && callers + (edges->reenters ? callers : 1) <= comparators &&
+                       (!edges->rejoins || can_rest(room));
 
     if (callers_fit && (!exits_fit || edges->tail_calls || edges->reenters))
         watch_callers(timing);
@@ -103,9 +109,8 @@ struct cst_timing cst_timing_choose(const struct cst_request *request,
         watch_exits(&timing, CST_BY_EXITS,
                     room.selectors < SELECTORS_AT_LEAST ? 0 : less(room.comparators, 1));
     /* After an inner call's return, the outer one is still to be timed. */
-    timing.rests =
-        room.steps_back && room.selectors >= SELECTORS_TO_REST &&
-        (timing.method == CST_BY_CALLERS || (timing.method == CST_BY_EXITS && !edges->reenters));
+    timing.rests = can_rest(room) && (timing.method == CST_BY_CALLERS ||
+                                      (timing.method == CST_BY_EXITS && !edges->reenters));
     return timing;
 }
 

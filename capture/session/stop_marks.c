@@ -18,12 +18,13 @@ enum {
 struct cpu_marks {
     struct cst_packet_reader reader;
     bool wrapped, stopped, slow;
-    bool in_call;    /* the running thread began the last call, and has kept the CPU since */
-    uint32_t thread; /* that is running */
+    bool in_call; /* the running thread began the last call, and has kept the CPU since */
+    uint32_t thread, caller; /* that is running; that began the last call */
+    uint64_t first_time, time;
 
     /* Of the thread that is followed */
     bool ran, called;
-    uint64_t call_time;
+    uint64_t call_time, run_time; /* the timestamps before its last call, and its last branch */
 };
 
 struct search {
@@ -44,9 +45,10 @@ static void take_events(const struct search *search, struct cpu_marks *cpu, unsi
     if (!begins || cpu->slow)
         return;
     cpu->in_call = search->sight->sees_interruptions;
+    cpu->caller = cpu->thread;
     if (cpu->thread == search->followed) {
         cpu->called = true;
-        cpu->call_time = cpu->reader.ticks;
+        cpu->call_time = cpu->time;
     }
 }
 
@@ -68,7 +70,13 @@ static bool take_packet(const struct search *search, struct cpu_marks *cpu)
                         kind != CST_PACKET_OVERFLOW &&
                         (header != EXCEPTION || carrier != CST_TID_NOT_TRACED);
         cpu->thread = thread;
-        cpu->ran |= thread == search->followed;
+    }
+    if (kind == CST_PACKET_TIMESTAMP) {
+        cpu->time = reader->ticks;
+        cpu->first_time = cpu->first_time ? cpu->first_time : cpu->time;
+    } else if (kind == CST_PACKET_ATOMS && thread == search->followed) {
+        cpu->ran = true;
+        cpu->run_time = cpu->time;
     }
     return kind != CST_PACKET_END;
 }
@@ -130,7 +138,7 @@ static struct search read_marks(const struct cst_runner *runner, const struct cs
     return search;
 }
 
-/* A count is right if the thread began its last call on the CPU that counted. */
+/* A count is right if the thread has run only on the CPU that counted, since its call began. */
 static enum cst_stop_verdict follow_thread(const struct search *found, size_t index)
 {
     const struct cst_call_sight *sight = found->sight;
@@ -145,10 +153,13 @@ static enum cst_stop_verdict follow_thread(const struct search *found, size_t in
     for (size_t i = 0; thread && i < found->runner->routes.list.count; i++) {
         const struct cpu_marks *other = &search.cpus[i];
 
-        if (other != own &&
-            (own->called ? other->called && other->call_time >= own->call_time : other->ran))
+        if (other != own && other->ran &&
+            other->run_time >= (own->called ? own->call_time : own->first_time))
             verdict = CST_STOP_MISTIMED;
     }
+    /* A thread that preempts the call may pass the place to which it returns. */
+    if (sight->method == CST_BY_CALLERS && own->caller && own->caller != thread)
+        verdict = CST_STOP_MISTIMED;
     if (verdict == CST_STOP_KEPT && sight->may_move &&
         (sight->may_hide || sight->carrier == CST_TID_NOT_TRACED))
         verdict = CST_STOP_UNSURE;

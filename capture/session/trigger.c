@@ -157,6 +157,10 @@ static void report_slow_call(const struct cst_session *session, const char *name
         cst_say("a call of %s seemed to take more than %s cycles, but was overwritten before the "
                 "trace could be stopped; use %s",
                 name, limit.text, advice_on_room(session));
+    else if (has_come)
+        cst_say("no call of %s was seen to take more than %s cycles, but one that changed CPU "
+                "stopped the trace just before the capture ended; one --cpu prevents that",
+                name, limit.text);
     else
         cst_say("no call of %s was seen to take more than %s cycles", name, limit.text);
     if (stop->passed_over)

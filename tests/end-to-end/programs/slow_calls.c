@@ -177,6 +177,7 @@ int main(int argc, char **argv)
 
     if (argc != 5)
         return 2;
+    move_to(sched_getcpu()); /* a call that moved would not be timed */
     calls = atol(argv[2]);
     slow = atol(argv[3]);
     rounds = atol(argv[4]);
