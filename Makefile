@@ -39,11 +39,15 @@ $(BUILD)/obj/%.o: %.c | $(BUILD)/found-capture
 	@mkdir -p $(@D)
 	$(CC) $(PROJECT_FLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
 
+# libcstrace aborts where the programs give a message, so they must not get its versions.
+LIBRARY_ONLY := %/library/no_memory.o %/library/no_library.o
+archived = $(filter-out $(LIBRARY_ONLY),$(call objects,$1))
+
 .SECONDEXPANSION:
-$(BUILD)/lib/%.a: $$(call objects,$$*)
+$(BUILD)/lib/%.a: $$(call archived,$$*) Makefile
 	@mkdir -p $(@D)
 	@rm -f $@
-	$(AR) rcs $@ $^
+	$(AR) rcs $@ $(filter %.o,$^)
 
 $(BUILD)/bin/cs-decode: $(BUILD)/obj/decode/cli/main.o $(BUILD)/lib/decode.a $(SHARED_ARCHIVES)
 	@mkdir -p $(@D)

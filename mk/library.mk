@@ -2,7 +2,8 @@
 SONAME := libcstrace.so.0
 LIBRARY := decode/library
 # It leaves out what prints, exits or starts a process.
-PROGRAMS_ONLY := %/common/say.o %/common/no_memory.o %/snapshot/archive/cleaner.o
+PROGRAMS_ONLY := %/common/say.o %/common/no_memory.o %/common/no_library.o \
+    %/snapshot/archive/cleaner.o
 LIBRARY_OBJECTS := $(filter-out $(PROGRAMS_ONLY),$(call objects,common snapshot \
     $(addprefix decode/,program engine select analysis open library)))
 LIBRARIES := $(BUILD)/lib/$(SONAME) $(BUILD)/lib/libcstrace.a

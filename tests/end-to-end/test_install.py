@@ -180,3 +180,10 @@ def test_completion_offers_every_option(place, program):
 ])
 def test_completion_follows_the_place_on_the_line(place, words, expected):
     assert complete(place, *words) == expected
+
+
+def test_a_missing_libdw_is_named(place, tmp_path):
+    run("cc", "-shared", "-x", "c", os.devnull, "-o", tmp_path / "libdw.so.1")
+    done = run(place / "installed/bin/cs-decode", "-S", place / "snapshot", status=1,
+               env={"LD_LIBRARY_PATH": str(tmp_path)})
+    assert done.stderr.endswith("; install libdw\n")

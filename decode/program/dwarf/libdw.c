@@ -1,9 +1,8 @@
 #include "decode/program/dwarf/libdw.h"
 
 #include <dlfcn.h>
-#include <err.h>
 
-#include "common/memory.h"
+#include "common/no_library.h"
 
 void *cst_find_in_libdw(const char *name)
 {
@@ -11,6 +10,6 @@ void *cst_find_in_libdw(const char *name)
     void *function = library ? dlsym(library, name) : NULL;
 
     if (!function)
-        errx(CST_EXIT_FAILED, "%s; install libdw (libdw1 on Debian)", dlerror());
+        cst_missing_library("libdw", dlerror());
     return function;
 }
