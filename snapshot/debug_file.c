@@ -141,18 +141,18 @@ char *cst_beside_real_file(const char *path, const char *name)
     return beside;
 }
 
-Elf_Data *cst_shared_debug_link(Elf *elf)
+Elf_Scn *cst_shared_debug_link(Elf *elf)
 {
     GElf_Shdr header;
 
-    return elf_getdata(cst_elf_section(elf, ".gnu_debugaltlink", &header), NULL);
+    return cst_elf_section(elf, ".gnu_debugaltlink", &header);
 }
 
 /* The section holds a path, and that file's build ID. */
 struct cst_shared_debug_file cst_find_shared_debug_file(Elf *elf, const char *path,
                                                         const struct cst_recording *rec)
 {
-    Elf_Data *data = cst_shared_debug_link(elf);
+    Elf_Data *data = elf_getdata(cst_shared_debug_link(elf), NULL);
     const char *name = data ? data->d_buf : NULL;
     size_t name_size = name ? strnlen(name, data->d_size) + 1 : 0;
 

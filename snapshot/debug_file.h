@@ -38,7 +38,7 @@ struct cst_shared_debug_file cst_find_shared_debug_file(Elf *elf, const char *pa
                                                         const struct cst_recording *rec);
 
 /* NULL if there is none. */
-Elf_Data *cst_shared_debug_link(Elf *elf);
+Elf_Scn *cst_shared_debug_link(Elf *elf);
 
 /* `name`, if relative, from the folder that `path` is in once links are followed. Free it. */
 char *cst_beside_real_file(const char *path, const char *name);

@@ -218,7 +218,9 @@ def test_the_nops_that_start_a_kernel_function_have_no_line_of_the_one_before(tm
     program = build(tmp_path, "-fpatchable-function-entry=2", "-fno-inline")
     for function in "twice", "negated", "work":
         lines = list(lines_in_annotation(entering(program, function), function).values())
-        assert lines[:2] == [None, None] and None not in lines[2:]
+        start = SOURCE.read_text().split(f" {function}(")[0].count("\n") + 1
+        # gcc 14 counts them as the function's own.
+        assert lines[:2] in ([None] * 2, [start + 1] * 2) and None not in lines[2:]
 
 
 @pytest.mark.parametrize("name, text, inner", [
@@ -311,8 +313,10 @@ def test_a_member_that_is_named_below_its_class_is_quoted(tmp_path):
     assert quotes(entering(build(tmp_path, source=tmp_path / "a.o"), "main"))
 
 
-@pytest.mark.parametrize("flags", ["-g", "-gz -gdwarf64", "-gsplit-dwarf"])
+@pytest.mark.parametrize("flags", ["-gz", "-gdwarf64", "-gsplit-dwarf"])
 def test_a_checksum_shows_any_change_to_the_source(tmp_path, flags):
+    if flags == "-gdwarf64" and run("pkg-config", "--modversion", "libdw").stdout == "0.192\n":
+        pytest.skip("libdw 0.192 cannot read 64-bit line tables")
     source = tmp_path / "a.c"
     source.write_text(PROGRAM)
     run("clang", "--target=aarch64-linux-gnu", "-gdwarf-5", *flags.split(), "-c", source,

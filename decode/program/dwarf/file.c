@@ -116,10 +116,13 @@ static bool links_to_shared_file(Dwarf *handle)
 
 static Dwarf *begin_without_link(Elf *elf)
 {
-    Elf_Data *link = cst_shared_debug_link(elf);
+    Elf_Scn *link = cst_shared_debug_link(elf);
+    /* Which of the two libdw reads depends on its version. */
+    Elf_Data *views[] = { elf_getdata(link, NULL), elf_rawdata(link, NULL) };
 
-    if (link)
-        link->d_size = 0;
+    for (size_t i = 0; i < CST_LENGTH(views); i++)
+        if (views[i])
+            views[i]->d_size = 0;
 
     Dwarf *handle = dwarf_begin_elf(elf, DWARF_C_READ, NULL);
 
