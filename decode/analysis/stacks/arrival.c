@@ -1,6 +1,7 @@
 #include "decode/analysis/stacks/arrival.h"
 
 #include "decode/analysis/stacks/transfer.h"
+#include "decode/program/code/spaces.h"
 
 enum {
     LONGEST_INSTRUCTION = 4,
@@ -270,6 +271,22 @@ static void follow_silence(struct cst_stack *stack, struct cst_arrival to)
 
 /* ---- Arriving ---- */
 
+/* A stripped glibc has no name for its clone3, so it is known by the instructions before `to`. */
+static bool follows_clone3(struct cst_program *program, struct cst_arrival to)
+{
+    /* mov x8, #435; svc #0 */
+    static const uint8_t call[] = { 0x68, 0x36, 0x80, 0xd2, 0x01, 0x00, 0x00, 0xd4 };
+
+    if (!to.mapping)
+        return false;
+
+    struct cst_bytes code = cst_mapping_bytes(program, to.mapping);
+    uint64_t offset = to.address - to.mapping->start;
+
+    return offset >= sizeof call && offset <= code.size &&
+           !memcmp(code.at + offset - sizeof call, call, sizeof call);
+}
+
 /* Whether `to` is the first instruction of the thread or its program. */
 static bool is_start(const struct cst_stack *stack, struct cst_arrival to)
 {
@@ -282,7 +299,8 @@ static bool is_start(const struct cst_stack *stack, struct cst_arrival to)
         return sees_all;
     /* A forked process, unlike a new thread, starts with its parent's callers. */
     return life->tid != life->pid && life->born && !stack->losses &&
-           cst_routine_of(stack->shared->routines, to.place)->role == CST_STARTS_THREAD;
+           (cst_routine_of(stack->shared->routines, to.place)->role == CST_STARTS_THREAD ||
+            follows_clone3(stack->shared->routines->program, to));
 }
 
 void cst_stack_arrive(struct cst_stack *stack, struct cst_arrival to, int8_t level)
