@@ -250,8 +250,10 @@ def test_the_sync_period_shows_a_seam_that_the_path_does_not(ran, saved, size):
 
 def test_a_seam_after_the_last_sync_point_is_found(ran, saved):
     firmware, etm = ran("cortex-m4")
-    info = decode_json("info", saved(circular(etm.bytes[:8072], 2048)[0]), "--elf", firmware.elf)
-    assert "wraps at" in facts(info) and "wrong-code" not in problems(info)
+    for size in 8040, 8064, 8072, 8100, 8112, 8136:
+        info = decode_json("info", saved(circular(etm.bytes[:size], 2048)[0]),
+                           "--elf", firmware.elf)
+        assert "wraps at" in facts(info) and not {"wrong-code", "no-code"} & problems(info).keys()
 
 
 def test_a_unit_that_starts_again_is_no_seam(ran, saved):

@@ -306,6 +306,21 @@ static size_t first_faulty(const struct search *search, size_t from)
     return from;
 }
 
+/* The stretch that alone leads to an address with no code; or the count of stretches. */
+static size_t only_stray(const struct search *search)
+{
+    size_t count = search->syncs.count, found = count;
+
+    for (size_t i = 0; i < count; i++) {
+        if (!try_part(search, search->syncs.at[i], stretch_end(search, i)).strays)
+            continue;
+        if (found < count)
+            return count;
+        found = i;
+    }
+    return found;
+}
+
 /* Just after the stretch's last debug halt, if the trace is sound that far; or 0. */
 static size_t find_halt(const struct search *search, size_t i)
 {
@@ -341,6 +356,9 @@ static struct cst_seam find_unpadded_seam(const struct search *search)
     /* A fault may discredit the stretch before its own. */
     if (search->odd < count && (i == count || i + 1 == search->odd))
         i = search->odd;
+    /* An address after the seam is completed from the wrong one before it. */
+    if (i == count && unseen)
+        i = only_stray(search);
     if (i == count)
         return (struct cst_seam){ unseen, 0, 0, NULL };
 

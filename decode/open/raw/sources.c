@@ -6,7 +6,8 @@
 #include "snapshot/config_bits.h"
 
 enum {
-    LEAST_STREAM = 64, /* bytes; a flipped bit in an ID leads fewer astray */
+    LEAST_STREAM = 64,         /* bytes; a flipped bit in an ID leads fewer astray */
+    LONGEST_UNNAMED_RUN = 256, /* bytes; a formatter repeats the ID about every 8 frames */
 };
 
 /* What one trace ID's bytes have shown. */
@@ -368,6 +369,10 @@ void cst_raw_add_sources(struct cst_recording *rec, const struct cst_deframer *s
     for (uint8_t id = 0; id < (uint8_t)CST_TRACE_IDS; id++) {
         if (stats->framed ? cst_is_source_id(id) : id == only_id)
             stats->streams[id].bytes = cst_sample_stream(sample, stats->framed ? id : 0);
+        /* Stale trace that follows padding has its ID, until the next that a frame names. */
+        if (stats->framed && id == CST_TI_PADDING_ID &&
+            stats->streams[id].bytes.size < LONGEST_UNNAMED_RUN)
+            stats->streams[id].bytes.size = 0;
         stats->ids += stats->streams[id].bytes.size > 0;
         if (stats->streams[id].bytes.size)
             read_stream(stats, &stats->streams[id], id);
