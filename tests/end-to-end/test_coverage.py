@@ -151,13 +151,16 @@ def test_compilers_tools_read_the_profiles(captures, tmp_path, form, name, progr
     ours, theirs, binary = tmp_path / "ranges.txt", tmp_path / "profile.txt", captures / program
     assert program in decode("export", "--to", form, captures / name, "-o", ours).stderr
     if form == "autofdo":
-        run("create_llvm_prof", "--profiler=text", f"--profile={ours}", f"--binary={binary}",
-            "--format=text", f"--out={theirs}")
+        run("create_gcov", "--profiler=text", f"--profile={ours}", f"--binary={binary}",
+            f"--gcov={theirs}")
+        profile = run("dump_gcov", theirs).stdout
+        assert "twice total:75 head:75\n" in profile and " 100  twice:75  negated:25\n" in profile
     else:
         run("llvm-profgen-19", f"--unsymbolized-profile={ours}", f"--binary={binary}",
             "--format=text", f"--output={theirs}")
-    profile = theirs.read_text(errors="replace")  # AutoFDO 0.19 garbles inlined names
-    assert re.search(r"^twice:\d+:75$", profile, re.M) and " 100 twice:75 negated:25\n" in profile
+        profile = theirs.read_text()
+        assert re.search(r"^twice:\d+:75$", profile, re.M)
+        assert " 100 twice:75 negated:25\n" in profile
 
 
 def test_image_chooses_the_binary_of_a_profile(captures):

@@ -22,8 +22,10 @@ def own(text):
 
 
 def test_a_crash_is_debugged_backwards_from_its_fault():
-    start, stack, _, back, _, inner = gdb(snapshot("O0"), "bt", "reverse-next", "reverse-next",
-                                          "reverse-finish", "bt", options=["--until", "fault"])
+    # From the middle of a line, gdb 13 goes back to its start, and gdb 16 to the line before.
+    start, stack, *_, back, _, inner = gdb(
+        snapshot("O0"), "bt", f"tbreak {line_of('the fault')}", "reverse-continue", "reverse-next",
+        "reverse-finish", "bt", options=["--until", "fault"])
     assert "data fault" in start and start.count("stack addresses are invented") == 1
     assert "error" not in start
     assert backtrace(stack) == ["crash", "main"] and f":{line_of('the fault')}\n" in stack

@@ -84,6 +84,10 @@ def test_our_path_equals_the_boards_record(name):
         if name == "processes":  # the shell returns from signals through the vDSO, which we lack
             expected = join(run for run in expected if run[0] < 1 << 32)
         decoded = events_of(result, name, "--tid", tid)
+        if name == "dynamic":  # glibc 2.41's malloc calls it too
+            vdso = {int(event["address"], 16) >> 12 for event in decoded
+                    if event["type"] == "gap" and event.get("image") == "[vdso]"}
+            expected = join(run for run in expected if run[0] >> 12 not in vdso)
         if name == "processes" and any(event.get("reason") == "ambiguous" for event in decoded):
             assert_nearly_all_of(runs_of(decoded), expected)
         else:

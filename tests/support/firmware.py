@@ -123,10 +123,11 @@ def follow_contexts(steps, code):
         step.stack = tuple(chain(*parts))
 
 
-def single_step():
-    """QEMU 8.1 replaced the option."""
-    is_old = "-singlestep" in run("qemu-system-arm", "-help").stdout
-    return ["-singlestep"] if is_old else ["-accel", "tcg,one-insn-per-tb=on"]
+def silent_single_step():
+    """QEMU 8 replaced both options."""
+    if "-singlestep" in run("qemu-system-arm", "-help").stdout:
+        return ["-audiodev", "none,id=none", "-singlestep"]
+    return ["-audio", "none", "-accel", "tcg,one-insn-per-tb=on"]
 
 
 class Firmware:
@@ -135,7 +136,7 @@ class Firmware:
         self.elf = build(folder, core)
         self.code = disassemble(self.elf)
         run("qemu-system-arm", "-M", MACHINES[core], "-cpu", core, "-display", "none", "-nic",
-            "none", "-audiodev", "none,id=none", "-semihosting", "-icount", "0", *single_step(),
+            "none", "-semihosting", "-icount", "0", *silent_single_step(),
             "-d", "exec,nochain,int", "-D", folder / "log", "-kernel", self.elf)
         steps = read_log((folder / "log").read_text(), self.code, self.m_profile)
         follow_contexts(steps, self.code)

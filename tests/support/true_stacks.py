@@ -18,6 +18,10 @@ class Verdict(NamedTuple):
 
 def plain(name):
     """The function of "function+0x10", or the file of code that has no symbols."""
+    name = name.replace("(anonymous namespace)", "anonymous")
+    while re.search("<[^<>]*>", name):
+        name = re.sub("<[^<>]*>", "", name)
+    name = re.sub(r"^[^,]+ (?=std::\w+\()", "", name)  # a template's return type
     return re.sub(r"\(.*\)( const)?|\+0x\w+$", "", name).replace(";", ":")
 
 

@@ -30,7 +30,7 @@ static void test_instructions_are_shown_by_name(void **state)
         { CST_A64, 0xd65f0bff, "d65f0bff", "retaa" },
         { CST_A64, 0xd73f0c3f, "d73f0c3f", "blrab x1, sp" },
         { CST_A64, 0xf87ffc20, "f87ffc20", "ldraa x0, [x1, #-8]!" },
-        { CST_A64, 0x2518e3e0, "2518e3e0", ".inst 0x2518e3e0" }, /* SVE */
+        { CST_A64, 0x02000000, "02000000", ".inst 0x02000000" }, /* unallocated */
         { CST_A32, 0xe12fff1e, "e12fff1e", "bx    lr" },
         { CST_A32, 0x1bfffff7, "1bfffff7", "blne  near" },
         { CST_A32, 0xe1910c9f, "e1910c9f", "lda   r0, [r1]" },
