@@ -21,7 +21,8 @@ def plain(name):
     name = name.replace("(anonymous namespace)", "anonymous")
     while re.search("<[^<>]*>", name):
         name = re.sub("<[^<>]*>", "", name)
-    name = re.sub(r"^[^,]+ (?=std::\w+\()", "", name)  # a template's return type
+    if template := re.search(r"std::[\w:]+(?=\()", name):  # its return type may surround it
+        return template[0]
     return re.sub(r"\(.*\)( const)?|\+0x\w+$", "", name).replace(";", ":")
 
 
