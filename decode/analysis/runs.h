@@ -31,14 +31,13 @@ struct cst_runs {
     struct cst_table targets;
     struct cst_table strays; /* those that no block ran at */
 
-    CST_LIST(const struct cst_block *) leaving; /* by source: a branch that awaits its target */
+    CST_LIST(struct cst_source_runs) sources; /* by index */
     struct cst_context_test test;
     CST_LIST(struct cst_worker_runs) workers;
 
     /*
-     * May be set before cst_runs_digester. It then shortens the ranges that have been counted, a
-     * run at a time, with an `end` after each. It must leave the first as it is, and have no
-     * `accept`.
+     * May be set before cst_runs_digester. It then shortens the batches that have been counted. It
+     * must leave the first range of a stretch as it is, and have no `accept`.
      */
     struct cst_digester then;
 };

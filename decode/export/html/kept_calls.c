@@ -8,10 +8,9 @@ enum {
     MOST_HOT_ROUTINES = 300,
     COLDEST_SHARE = 10000, /* a hot routine has one instruction in this many */
     /* Past either of these, an example is not kept whole. */
-    LARGEST_EXAMPLE = 8000,             /* calls */
-    LONGEST_EXAMPLE = 1000000,          /* instructions */
-    RECENT_CALLS = 4 * LARGEST_EXAMPLE, /* they may be inside an example that has yet to end */
-    CALLS_BETWEEN_THINNINGS = 400000,
+    LARGEST_EXAMPLE = 8000,    /* calls */
+    LONGEST_EXAMPLE = 1000000, /* instructions */
+    CALLS_BETWEEN_THINNINGS = MOST_CALLS / 2,
 };
 
 static uint64_t distance(uint64_t a, uint64_t b)
@@ -19,49 +18,60 @@ static uint64_t distance(uint64_t a, uint64_t b)
     return a > b ? a - b : b - a;
 }
 
-static void note_examples(struct cst_examples *examples, struct cst_example_call call)
+/* Returns whether the call has become one. */
+static bool note_examples(struct cst_examples *examples, struct cst_example_call call)
 {
     struct cst_example_call *typical = &examples->calls[CST_TYPICAL_CALL];
     struct cst_example_call *slowest = &examples->calls[CST_SLOWEST_CALL];
-    uint64_t step =
-        CST_MIN(examples->median / 16 + 1, distance(call.instructions, examples->median));
+    uint64_t median = examples->count ? examples->median : call.instructions;
+    uint64_t step = median / 16 + 1;
+    bool chosen = false;
 
-    if (!examples->instructions) {
-        examples->median = call.instructions;
-        *typical = call;
-    } else if (call.instructions > examples->median) {
-        examples->median += step;
-    } else {
-        examples->median -= step;
-    }
+    median = CST_MIN(CST_MAX(call.instructions, median - CST_MIN(step, median)), median + step);
+    examples->median = median;
     examples->instructions += call.instructions;
-    if (distance(call.instructions, examples->median) <
-        distance(typical->instructions, examples->median))
+    /* The estimate wavers, so the choice is made less and less often. */
+    if (++examples->count > examples->next_choice &&
+        distance(call.instructions, median) < distance(typical->instructions, median)) {
         *typical = call;
-    if (call.instructions > slowest->instructions)
+        examples->next_choice = examples->count + examples->count / 8;
+        chosen = true;
+    }
+    if (call.instructions > slowest->instructions) {
         *slowest = call;
+        chosen = true;
+    }
+    return chosen;
 }
 
-/* Wants an example, and what ran inside it if there is `room`. Returns how many calls it adds. */
+/* Wants call `last`, and what ran inside it if there is `room`. Returns how many calls it adds. */
+static size_t want_whole(struct cst_kept_call *calls, size_t last, size_t room)
+{
+    size_t first = last, added = 0;
+
+    while (first && last - first <= LARGEST_EXAMPLE &&
+           calls[last].instructions <= LONGEST_EXAMPLE &&
+           calls[first - 1].position >= calls[last].position)
+        first--;
+    if (last - first > CST_MIN(room, LARGEST_EXAMPLE))
+        first = last;
+    for (size_t i = first; i <= last; i++) {
+        added += !calls[i].wanted;
+        calls[i].wanted = true;
+    }
+    return added;
+}
+
 static size_t want_example(struct cst_kept_calls *kept, struct cst_example_call example,
                            size_t room)
 {
-    const cst_track_calls *calls = &kept->tracks.at[example.track];
-    size_t last = CST_COUNT_LEADING(calls->count, i, calls->at[i].serial < example.serial);
-    size_t first = last, added = 0;
+    struct cst_kept_call *calls = kept->tracks.at[example.track].list.at;
+    size_t count = kept->tracks.at[example.track].list.count;
+    size_t last = CST_COUNT_LEADING(count, i, calls[i].serial < example.serial);
 
-    if (last == calls->count || calls->at[last].serial != example.serial)
+    if (last == count || calls[last].serial != example.serial)
         return 0; /* it was dropped before its routine became hot */
-    while (first && last - first <= LARGEST_EXAMPLE &&
-           calls->at[first - 1].position >= calls->at[last].position)
-        first--;
-    if (last - first > CST_MIN(room, LARGEST_EXAMPLE) || example.instructions > LONGEST_EXAMPLE)
-        first = last;
-    for (size_t i = first; i <= last; i++) {
-        added += !calls->at[i].wanted;
-        calls->at[i].wanted = true;
-    }
-    return added;
+    return want_whole(calls, last, room);
 }
 
 static int hottest_first(const void *a, const void *b)
@@ -79,6 +89,9 @@ static size_t want_examples(struct cst_kept_calls *kept)
     CST_LIST(struct cst_examples *) hot = { 0 };
     size_t wanted = 0;
 
+    CST_EACH (calls, kept->tracks)
+        CST_EACH (call, calls->list)
+            call->wanted = false;
     CST_EACH (examples, kept->routines)
         if (examples->instructions > kept->instructions / COLDEST_SHARE)
             CST_APPEND(hot, examples);
@@ -98,7 +111,7 @@ static size_t fit_long_calls(struct cst_kept_calls *kept, size_t room)
     size_t count = 0;
 
     CST_EACH (calls, kept->tracks) {
-        CST_EACH (call, *calls) {
+        CST_EACH (call, calls->list) {
             lengths[count] = call->instructions;
             count += !call->wanted & (call->instructions >= kept->shortest);
         }
@@ -117,55 +130,77 @@ static size_t fit_long_calls(struct cst_kept_calls *kept, size_t room)
     return count;
 }
 
-/* Keeps the wanted calls, the long ones, those outside the serials given, and all their callers. */
-static void thin_track(cst_track_calls *calls, uint64_t shortest, uint64_t from, uint64_t to)
+/*
+ * Sifts a track's calls from `sifted` up to the `recent` last ones. It keeps the wanted ones, the
+ * long ones, the trace's first ones, and all their callers.
+ */
+static void sift(struct cst_kept_calls *kept, struct cst_track_calls *calls, size_t recent)
 {
-    size_t count = 0;
+    struct cst_kept_call *first = calls->list.at, *out = first + calls->sifted;
+    const struct cst_kept_call *end = first + calls->list.count - recent;
+    uint64_t shortest = kept->shortest, earliest = MOST_CALLS - kept->forgone;
 
-    CST_EACH (call, *calls) {
-        bool is_caller = count && call->position <= calls->at[count - 1].position;
-
-        if (call->wanted || is_caller || call->instructions >= shortest || call->serial < from ||
-            call->serial >= to) {
-            call->wanted = false;
-            calls->at[count++] = *call;
-        }
-    }
-    calls->count = count;
+    for (const struct cst_kept_call *call = out; call < end; call++)
+        if (call->wanted || call->instructions >= shortest || call->serial < earliest ||
+            (out > first && call->position <= out[-1].position))
+            *out++ = *call;
+    memmove(out, end, recent * sizeof *out);
+    kept->count -= (size_t)(end - out);
+    calls->sifted = (size_t)(out - first);
+    calls->list.count = calls->sifted + recent;
 }
 
-/* The trace's first calls are kept too: they fill whatever room the others leave at the end. */
+/* Those of a track that has long been still do not count as recent, for tracks may be many. */
+static size_t count_recent(const struct cst_kept_calls *kept, const struct cst_track_calls *calls)
+{
+    const struct cst_kept_call *unsifted = calls->list.at + calls->sifted;
+    size_t count = calls->list.count - calls->sifted;
+
+    return count -
+           CST_COUNT_LEADING(count, i, unsifted[i].serial + 4ULL * LARGEST_EXAMPLE < kept->seen);
+}
+
+/* Chooses anew among all calls. The trace's first ones fill whatever room the others leave. */
 static void thin(struct cst_kept_calls *kept, bool at_end)
 {
-    size_t room = MOST_CALLS - want_examples(kept), long_calls = fit_long_calls(kept, room);
+    size_t wanted = want_examples(kept);
+    size_t taken = wanted + fit_long_calls(kept, MOST_CALLS - CST_MIN(wanted, MOST_CALLS));
 
-    kept->count = 0;
+    kept->forgone = at_end ? CST_MIN(taken, MOST_CALLS)
+                           : CST_MAX(kept->forgone, CST_MIN(taken, MOST_CALLS / 2));
     CST_EACH (calls, kept->tracks) {
-        thin_track(calls, kept->shortest, at_end ? room - long_calls : MOST_CALLS,
-                   at_end ? kept->seen : kept->seen - RECENT_CALLS);
-        kept->count += calls->count;
+        if (!calls->list.count)
+            continue;
+
+        size_t recent = at_end ? 0 : count_recent(kept, calls);
+
+        calls->sifted = 0;
+        sift(kept, calls, recent);
     }
     kept->count_after_thinning = kept->count;
 }
 
 void cst_keep_call(struct cst_kept_calls *kept, const struct cst_call_span *span)
 {
-    cst_track_calls *calls = CST_SLOT(kept->tracks, span->track->index);
+    struct cst_track_calls *calls = CST_SLOT(kept->tracks, span->track->index);
     struct cst_examples *examples = CST_SLOT(kept->routines, span->routine->id);
+    struct cst_example_call example = { kept->seen, span->instructions, span->track->index };
 
-    examples->routine = span->routine;
-    note_examples(examples,
-                  (struct cst_example_call){ kept->seen, span->instructions, span->track->index });
-    CST_APPEND(*calls, (struct cst_kept_call){ .routine = span->routine,
-                                               .start = span->start,
-                                               .end = span->end,
-                                               .position = span->position,
-                                               .instructions = span->instructions,
-                                               .callees = span->callees,
-                                               .serial = kept->seen++ });
+    CST_APPEND(calls->list, (struct cst_kept_call){ .routine = span->routine,
+                                                    .start = span->start,
+                                                    .end = span->end,
+                                                    .position = span->position,
+                                                    .instructions = span->instructions,
+                                                    .callees = span->callees,
+                                                    .serial = kept->seen++ });
     kept->instructions += span->instructions - span->callees;
-    if (++kept->count > kept->count_after_thinning + CALLS_BETWEEN_THINNINGS)
+    examples->routine = span->routine;
+    if (note_examples(examples, example))
+        want_whole(calls->list.at, calls->list.count - 1, LARGEST_EXAMPLE);
+    if (++kept->count > CST_MAX(kept->count_after_thinning, MOST_CALLS) + CALLS_BETWEEN_THINNINGS)
         thin(kept, false);
+    else if (calls->list.count - calls->sifted > 2 * (size_t)LARGEST_EXAMPLE)
+        sift(kept, calls, LARGEST_EXAMPLE);
 }
 
 void cst_kept_calls_finish(struct cst_kept_calls *kept)
@@ -183,7 +218,7 @@ bool cst_is_example(const struct cst_kept_calls *kept, const struct cst_kept_cal
 void cst_kept_calls_free(struct cst_kept_calls *kept)
 {
     CST_EACH (calls, kept->tracks)
-        free(calls->at);
+        free(calls->list.at);
     free(kept->tracks.at);
     free(kept->routines.at);
 }

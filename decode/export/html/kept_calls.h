@@ -23,13 +23,17 @@ struct cst_kept_call {
     bool wanted;
 };
 
-/* In the order in which they ended, so that a call follows all that ran inside it. */
-typedef CST_LIST(struct cst_kept_call) cst_track_calls;
+struct cst_track_calls {
+    /* In the order in which they ended, so that a call follows all that ran inside it. */
+    CST_LIST(struct cst_kept_call) list;
+    size_t sifted; /* the rest are recent, and may lie inside an example that has yet to end */
+};
 
 struct cst_examples {
     const struct cst_routine *routine;
-    uint64_t instructions; /* of all the routine's calls */
-    uint64_t median;       /* a running estimate */
+    uint64_t instructions;       /* of all the routine's calls */
+    uint64_t count, next_choice; /* of its calls; and at which one a better typical one is sought */
+    uint64_t median;             /* a running estimate */
     struct cst_example_call {
         uint64_t serial, instructions;
         size_t track;
@@ -38,10 +42,11 @@ struct cst_examples {
 
 /* Empty when zeroed. */
 struct cst_kept_calls {
-    CST_LIST(cst_track_calls) tracks;       /* by index */
-    CST_LIST(struct cst_examples) routines; /* by ID */
+    CST_LIST(struct cst_track_calls) tracks; /* by index */
+    CST_LIST(struct cst_examples) routines;  /* by ID */
     uint64_t seen, instructions;
     uint64_t shortest; /* every call of this many instructions is kept */
+    uint64_t forgone;  /* so many fewer of the first calls are kept, to leave room for long ones */
     size_t count, count_after_thinning;
 };
 

@@ -1,6 +1,4 @@
 /* The report's flame graph: of one run by thread, or of two runs together. */
-#include <inttypes.h>
-
 #include "decode/export/html/report.h"
 
 enum {
@@ -44,8 +42,16 @@ static void write_frames(struct cst_report *report, frame_list frames)
     CST_EACH (frame, frames) {
         if (frame->totals[0] + frame->totals[1] < narrowest)
             continue;
-        cst_put_format(report->out, "%s[%zu,%zu,%" PRIu64 ",%" PRIu64 "]", separator, frame->depth,
-                       cst_report_name(report, frame->routine), frame->totals[0], frame->totals[1]);
+
+        uint64_t numbers[] = { frame->depth, cst_report_name(report, frame->routine),
+                               frame->totals[0], frame->totals[1] };
+
+        cst_put_text(report->out, separator);
+        for (size_t i = 0; i < CST_LENGTH(numbers); i++) {
+            cst_put_text(report->out, i ? "," : "[");
+            cst_put_decimal(report->out, numbers[i]);
+        }
+        cst_put_text(report->out, "]");
         separator = ",";
     }
     cst_put_text(report->out, "],\n");

@@ -22,13 +22,13 @@ struct placed_call {
  * Depths come from how the calls nest, and not from the stack as it was known at the time: a return
  * can reveal a caller of all that ran before. The caller frees the result.
  */
-static struct placed_call *place(const cst_track_calls *calls)
+static struct placed_call *place(const struct cst_track_calls *calls)
 {
-    struct placed_call *placed = cst_alloc(calls->count, sizeof *placed);
+    struct placed_call *placed = cst_alloc(calls->list.count, sizeof *placed);
     CST_LIST(struct placed_call *) callers = { 0 };
 
-    for (size_t i = calls->count; i--;) {
-        const struct cst_kept_call *call = &calls->at[i];
+    for (size_t i = calls->list.count; i--;) {
+        const struct cst_kept_call *call = &calls->list.at[i];
 
         while (callers.count && callers.at[callers.count - 1]->call->position > call->position)
             callers.count--;
@@ -42,21 +42,28 @@ static struct placed_call *place(const cst_track_calls *calls)
 }
 
 /* Six numbers for each. To be short, each end is given from the one before. */
-static void write_calls(struct cst_report *report, const cst_track_calls *calls)
+static void write_calls(struct cst_report *report, const struct cst_track_calls *calls)
 {
     struct placed_call *placed = place(calls);
+    struct cst_output *out = report->out;
     uint64_t end = 0;
 
-    for (size_t i = 0; i < calls->count; i++) {
+    for (size_t i = 0; i < calls->list.count; i++) {
         const struct cst_kept_call *call = placed[i].call;
-        int flags = (placed[i].kept_callees < call->callees ? CUT : 0) |
-                    (cst_is_example(&report->calls, call, CST_TYPICAL_CALL) ? TYPICAL : 0) |
-                    (cst_is_example(&report->calls, call, CST_SLOWEST_CALL) ? SLOWEST : 0);
+        unsigned flags = (placed[i].kept_callees < call->callees ? CUT : 0) |
+                         (cst_is_example(&report->calls, call, CST_TYPICAL_CALL) ? TYPICAL : 0) |
+                         (cst_is_example(&report->calls, call, CST_SLOWEST_CALL) ? SLOWEST : 0);
 
-        cst_put_format(report->out, "%s%" PRId64 ",%" PRIu64 ",%zu,%zu,%" PRIu64 ",%d",
-                       i ? "," : "", (int64_t)(call->end - end), call->end - call->start,
-                       placed[i].depth, cst_report_name(report, call->routine), call->instructions,
-                       flags);
+        uint64_t rest[] = { call->end - call->start, placed[i].depth,
+                            cst_report_name(report, call->routine), call->instructions, flags };
+
+        cst_put_text(out, i ? "," : "");
+        cst_put_text(out, call->end < end ? "-" : "");
+        cst_put_decimal(out, CST_MAX(call->end, end) - CST_MIN(call->end, end));
+        for (size_t n = 0; n < CST_LENGTH(rest); n++) {
+            cst_put_text(out, ",");
+            cst_put_decimal(out, rest[n]);
+        }
         end = call->end;
     }
     free(placed);
