@@ -34,7 +34,7 @@ static bool note_examples(struct cst_examples *examples, struct cst_example_call
     if (++examples->count > examples->next_choice &&
         distance(call.instructions, median) < distance(typical->instructions, median)) {
         *typical = call;
-        examples->next_choice = examples->count + examples->count / 8;
+        examples->next_choice = 2 * examples->count;
         chosen = true;
     }
     if (call.instructions > slowest->instructions) {
@@ -186,13 +186,19 @@ void cst_keep_call(struct cst_kept_calls *kept, const struct cst_call_span *span
     struct cst_examples *examples = CST_SLOT(kept->routines, span->routine->id);
     struct cst_example_call example = { kept->seen, span->instructions, span->track->index };
 
-    CST_APPEND(calls->list, (struct cst_kept_call){ .routine = span->routine,
-                                                    .start = span->start,
-                                                    .end = span->end,
-                                                    .position = span->position,
-                                                    .instructions = span->instructions,
-                                                    .callees = span->callees,
-                                                    .serial = kept->seen++ });
+    /* CST_APPEND would clear the new room, and so take memory that may never be used. */
+    if (calls->list.count == calls->list.capacity) {
+        calls->list.capacity = 2 * calls->list.count + 1;
+        calls->list.at = cst_resize(calls->list.at, calls->list.capacity, sizeof *calls->list.at);
+    }
+    calls->list.at[calls->list.count++] =
+        (struct cst_kept_call){ .routine = span->routine,
+                                .start = span->start,
+                                .end = span->end,
+                                .position = span->position,
+                                .instructions = span->instructions,
+                                .callees = span->callees,
+                                .serial = kept->seen++ & INT64_MAX };
     kept->instructions += span->instructions - span->callees;
     examples->routine = span->routine;
     if (note_examples(examples, example))

@@ -19,8 +19,8 @@ struct cst_kept_call {
     uint64_t position;     /* how many instructions its track had run before it */
     uint64_t instructions; /* with those of its callees */
     uint64_t callees;      /* their instructions */
-    uint64_t serial;       /* calls are numbered as they end */
-    bool wanted;
+    uint64_t serial : 63;  /* calls are numbered as they end */
+    uint64_t wanted : 1;
 };
 
 struct cst_track_calls {

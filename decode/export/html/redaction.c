@@ -1,5 +1,7 @@
 #include "decode/export/html/redaction.h"
 
+#include <ctype.h>
+
 #include "decode/engine/traits.h"
 
 /* The lowest module address, of a 1G/3G split. The very top has fixed pages and negative numbers.
@@ -48,11 +50,16 @@ char *cst_redact_kernel_addresses(const char *text, bool kernel_is_32_bit)
     char *copy = cst_alloc(strlen(text) + 1, sizeof CST_REDACTED / 8), *to = copy;
 
     while (*text) {
-        const char *digits = text + (strncmp(text, "0x", 2) ? 0 : 2);
-        size_t length = strspn(digits, "0123456789abcdefABCDEF");
+        const char *digits = text + (text[0] == '0' && text[1] == 'x' ? 2 : 0);
+        size_t length = 0;
+
+        while (isxdigit((unsigned char)digits[length]))
+            length++;
+
         const char *end = CST_MAX(digits + length, text + 1);
 
-        to = length >= 8 && cst_is_kernel_address(strtoull(digits, NULL, 16), kernel_is_32_bit)
+        to = length >= CST_FEWEST_ADDRESS_DIGITS &&
+                     cst_is_kernel_address(strtoull(digits, NULL, 16), kernel_is_32_bit)
                  ? stpcpy(to, CST_REDACTED)
                  : mempcpy(to, text, (size_t)(end - text));
         text = end;

@@ -4,6 +4,10 @@
 
 #include "decode/select/totals.h"
 
+enum {
+    CST_FEWEST_ADDRESS_DIGITS = 8
+};
+
 #define CST_REDACTED "[kernel address]"
 
 /* Whether the recording may have a kernel in the top of a 32-bit address space. */

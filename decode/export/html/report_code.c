@@ -1,7 +1,4 @@
 /* The code of the report's hottest functions, with its counts. */
-#include <inttypes.h>
-#include <stdio.h>
-
 #include "decode/analysis/annotation.h"
 #include "decode/export/html/redaction.h"
 #include "decode/export/html/report.h"
@@ -26,7 +23,8 @@ struct writer {
 
 static void begin_row(struct writer *writer, const char *text)
 {
-    cst_put_format(writer->report->out, "%s{\"text\":", writer->separator);
+    cst_put_text(writer->report->out, writer->separator);
+    cst_put_text(writer->report->out, "{\"text\":");
     writer->separator = ",\n";
     writer->bytes += ROW_BYTES + cst_report_text(writer->report, text, LONGEST_TEXT);
 }
@@ -74,10 +72,11 @@ static void write_instruction(struct writer *writer, const struct cst_code_row *
     if (row->new_line)
         write_source_line(writer, row);
     begin_row(writer, row->assembly);
-    snprintf(place, sizeof place, "+0x%" PRIx64, row->offset);
+    *cst_write_hex(stpcpy(place, "+0x"), row->offset) = '\0';
     cst_put_text(out, ",\"place\":");
     cst_report_text(writer->report, place, LONGEST_TEXT);
-    cst_put_format(out, ",\"count\":%" PRIu64, row->spot ? row->spot->count : 0);
+    cst_put_text(out, ",\"count\":");
+    cst_put_decimal(out, row->spot ? row->spot->count : 0);
     if (!row->line.file)
         cst_put_text(out, ",\"no_line\":true");
     if (row->hidden && !row->spot)

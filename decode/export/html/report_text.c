@@ -1,4 +1,5 @@
 /* Text from the input, on its way into a page: cut to size, and without kernel addresses. */
+#include <ctype.h>
 #include <stdarg.h>
 #include <stdio.h>
 
@@ -32,8 +33,32 @@ size_t cst_report_name(struct cst_report *report, const struct cst_routine *rout
     return *number - 1;
 }
 
+/* The length of its start that needs no escapes, and has too few digits in a row for an address. */
+static size_t plain_length(const char *text)
+{
+    size_t length = 0;
+
+    for (size_t digits = 0; digits < CST_FEWEST_ADDRESS_DIGITS; length++) {
+        char next = text[length];
+
+        if (next < ' ' || next > '~' || next == '"' || next == '\\' || next == '<')
+            return length;
+        digits = isxdigit((unsigned char)next) ? digits + 1 : 0;
+    }
+    return 0;
+}
+
 size_t cst_report_text(struct cst_report *report, const char *text, size_t limit)
 {
+    size_t plain = plain_length(text);
+
+    if (!text[plain] && plain <= limit) {
+        cst_put_text(report->out, "\"");
+        cst_put(report->out, text, plain);
+        cst_put_text(report->out, "\"");
+        return plain;
+    }
+
     char *redacted =
         report->keeps_private ? NULL : cst_redact_kernel_addresses(text, report->kernel_is_32_bit);
     char *safe = cst_printable(redacted ? redacted : text);
