@@ -295,6 +295,7 @@ int cst_view_latency(struct cst_job *job, struct cst_error *err)
     struct cst_selection *selection = &asked->options->selection;
     struct cst_latency_request request = { .names = asked->names.at,
                                            .name_count = asked->names.count,
+                                           .with_cycles = asked->json || asked->names.count,
                                            .whole_calls_only = !selection->functions.count };
     struct cst_latency latency;
 

@@ -68,7 +68,7 @@ static int count_functions(struct profile *profile, struct cst_input *input, str
 {
     struct cst_costs costs;
 
-    cst_costs_start(&costs, cst_flow_stacks(input->flow));
+    cst_costs_start_with_cycles(&costs, cst_flow_stacks(input->flow));
 
     int result = cst_flow_drain(input->flow, NULL, NULL, err);
 

@@ -102,6 +102,12 @@ bool cst_filter_estimate_cycles(struct cst_event_filter *filter)
     return filter->cycles;
 }
 
+void cst_filter_leave_cycles(struct cst_event_filter *filter)
+{
+    cst_cycles_close(filter->cycles);
+    filter->cycles = NULL;
+}
+
 static bool selects_level(const struct cst_selection *selection)
 {
     return selection->user != selection->kernel;
@@ -116,7 +122,7 @@ bool cst_filter_takes_whole_batches(const struct cst_event_filter *filter)
         if (selects_level(selection) &&
             ((*source)->protocol == CST_ETMV3 || (*source)->protocol == CST_PTM))
             return false;
-    return !cst_selects_within_threads(selection) && !filter->cycles;
+    return !cst_selects_within_threads(selection);
 }
 
 bool cst_filter_surely_takes(const struct cst_event_filter *filter,

@@ -49,6 +49,9 @@ struct cst_checkpoint *cst_filter_checkpoint(const struct cst_event_filter *filt
 /* As cst_flow_estimate_cycles. */
 bool cst_filter_estimate_cycles(struct cst_event_filter *filter);
 
+/* Undoes that, before the first batch. */
+void cst_filter_leave_cycles(struct cst_event_filter *filter);
+
 const struct cst_engine *cst_filter_engine(const struct cst_event_filter *filter);
 
 #endif

@@ -229,6 +229,10 @@ static void shorten_batches(struct cst_flow *flow, struct cst_counter *counter)
         digester = cst_runs_digester(cst_counter_runs(counter), cst_engine_threads(engine),
                                      (struct cst_context_test){ surely_takes, flow->filter });
     }
+    cst_filter_leave_cycles(flow->filter);
+    if (flow->stacks && flow->stacks->shared.has_cycles)
+        digester = cst_cycle_mapping_digester(&flow->stacks->shared.cycle_maps,
+                                              flow->criteria.tracks.rec->sources.count, digester);
     if (digester.digest)
         cst_engine_digest(engine, &digester);
     else

@@ -101,6 +101,19 @@ def test_cycles_are_marked_as_estimates():
     assert row["cycles"]["max"] > row["instructions"]["max"] > 20 * row["cycles"]["p50"]
 
 
+def test_the_workers_share_out_cycles_as_a_walk_over_each_range_does():
+    """They differ only in the one count at the start of each stretch."""
+    path = requests("cycles").path
+    summed, walked = ({row["name"]: row for row in decode_json("profile", path, *words)["rows"]}
+                      for words in ([], ["--time", "start,end"]))
+    assert sum(row["cycles"] for row in summed.values()) == \
+        sum(row["cycles"] for row in walked.values())
+    for name, row in walked.items():
+        assert summed[name] == pytest.approx(row, abs=1000)
+    assert handle_request("cycles")["cycles"]["p50"] == \
+        handle_request("cycles", "--time", "start,end")["cycles"]["p50"]
+
+
 def test_every_call_has_a_number_a_start_and_a_duration_within_bounds():
     path = requests("plain").path
     records = decode_json("calls", path, "--within", "handle_request", "--depth", 1)["calls"]

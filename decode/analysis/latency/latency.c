@@ -94,7 +94,7 @@ static inline void measure(struct cst_latency *latency, struct cst_latency_row *
 
     struct cst_duration duration = cst_duration_between(start, &end->at);
 
-    if (latency->shared->has_cycles)
+    if (latency->request.with_cycles)
         cst_distribution_add(&row->cycles, end->total.cycles, CST_ESTIMATE_BITS);
     if (!cst_latency_row_count(row, end->total.instructions, duration.estimate) && !parts)
         return;
@@ -115,14 +115,15 @@ static inline void measure(struct cst_latency *latency, struct cst_latency_row *
 
 /* Likewise. */
 static void rank_brief(struct cst_latency_row *row, const struct cst_call_event *event,
-                       const struct cst_leg_call *call, uint64_t time, const cst_parts *parts)
+                       const struct cst_brief_calls *brief, const struct cst_leg_call *call,
+                       uint64_t time, const cst_parts *parts)
 {
     struct cst_measured_call measured = {
         .number = call->number,
         .track = event->track,
         .source = event->source,
         .start = event->at.earliest,
-        .cost.instructions = call->end - call->start,
+        .cost = { call->end - call->start, brief->cycles ? brief->cycles[call - brief->at] : 0 },
         .duration = cst_duration_between(&event->at, &event->at), /* the bounds are shared */
     };
 
@@ -130,6 +131,23 @@ static void rank_brief(struct cst_latency_row *row, const struct cst_call_event 
     if (parts)
         measured.parts = *parts;
     cst_latency_row_rank(row, &measured, parts);
+}
+
+static inline uint64_t time_of_brief(const struct cst_pace *pace, const struct cst_leg_call *call)
+{
+    return pace ? cst_estimate_at(pace, call->end) - cst_estimate_at(pace, call->start)
+                : CST_NO_TIME;
+}
+
+static void count_cycles_of_brief(struct cst_latency *latency, const struct cst_brief_calls *brief)
+{
+    for (size_t i = 0; latency->request.with_cycles && i < brief->count; i++) {
+        struct cst_latency_row *row =
+            brief->at[i].entered ? row_of_function(latency, brief->at[i].routine) : NULL;
+
+        if (row)
+            cst_distribution_add(&row->cycles, brief->cycles[i], CST_ESTIMATE_BITS);
+    }
 }
 
 /* ---- All functions, without parts: a ledger would take a callee once for each caller ---- */
@@ -143,10 +161,9 @@ static void take_without_parts(struct cst_timed_calls *calls, const struct cst_c
         measure(latency, row_of_function(latency, event->routine->id), event, start, NULL);
 }
 
-static inline __attribute__((always_inline)) void measure_brief(struct cst_latency *latency,
-                                                                const struct cst_call_event *event,
-                                                                const struct cst_leg_call *call,
-                                                                uint64_t time)
+static inline __attribute__((always_inline)) void
+measure_brief(struct cst_latency *latency, const struct cst_call_event *event,
+              const struct cst_brief_calls *brief, const struct cst_leg_call *call, uint64_t time)
 {
     if (!call->entered)
         return;
@@ -156,33 +173,27 @@ static inline __attribute__((always_inline)) void measure_brief(struct cst_laten
     if (!row)
         row = row_of_function(latency, call->routine);
     if (cst_latency_row_count(row, call->end - call->start, time))
-        rank_brief(row, event, call, time, NULL);
+        rank_brief(row, event, brief, call, time, NULL);
 }
 
-/* Most calls of a trace pass through here, so each case has a loop of its own. */
+/* Most calls of a trace pass through here, so the usual case has a loop of its own. */
 static void take_brief(struct cst_timed_calls *calls, const struct cst_call_event *event,
-                       const struct cst_leg_call *call, const struct cst_pace *given)
+                       const struct cst_brief_calls *brief)
 {
     struct cst_latency *latency = (struct cst_latency *)calls;
-    const struct cst_leg_call *end = call + event->number;
+    const struct cst_leg_call *call = brief->at, *end = call + brief->count;
 
     (void)CST_SLOT(latency->by_routine, latency->shared->routines->list.count);
-    if (!given) {
-        for (; call < end; call++)
-            measure_brief(latency, event, call, CST_NO_TIME);
-        return;
-    }
+    count_cycles_of_brief(latency, brief);
+    if (brief->pace && cst_keeps_within_bounds(brief->pace, call->start, event->own)) {
+        const struct cst_pace pace = *brief->pace;
 
-    const struct cst_pace pace = *given;
-
-    if (cst_keeps_within_bounds(&pace, call->start, event->own))
         for (; call < end; call++)
-            measure_brief(latency, event, call,
+            measure_brief(latency, event, brief, call,
                           cst_time_passed(&pace, call->end) - cst_time_passed(&pace, call->start));
-    else
-        for (; call < end; call++)
-            measure_brief(latency, event, call,
-                          cst_estimate_at(&pace, call->end) - cst_estimate_at(&pace, call->start));
+    }
+    for (; call < end; call++)
+        measure_brief(latency, event, brief, call, time_of_brief(brief->pace, call));
 }
 
 /* ---- With parts ---- */
@@ -241,11 +252,11 @@ static void take_with_parts(struct cst_timed_calls *calls, const struct cst_call
 
 /* Few calls are kept, so only those get an account of their own. Its callees follow `call`. */
 static void keep_brief(struct cst_latency *latency, struct cst_latency_row *row,
-                       const struct cst_call_event *event, const struct cst_leg_call *call,
-                       const struct cst_leg_call *end, uint64_t time)
+                       const struct cst_call_event *event, const struct cst_brief_calls *brief,
+                       const struct cst_leg_call *call, uint64_t time)
 {
     struct cst_open_calls *alone = &latency->alone;
-    const struct cst_leg_call *after = call + 1;
+    const struct cst_leg_call *after = call + 1, *end = brief->at + brief->count;
 
     while (after < end && after->depth > call->depth)
         after++;
@@ -254,31 +265,33 @@ static void keep_brief(struct cst_latency *latency, struct cst_latency_row *row,
 
     cst_parts parts = cst_parts_of_span(alone);
 
-    rank_brief(row, event, call, time, &parts);
+    rank_brief(row, event, brief, call, time, &parts);
     cst_end_span(alone, 0, CST_NO_TIME);
 }
 
 static void take_brief_with_parts(struct cst_timed_calls *calls, const struct cst_call_event *event,
-                                  const struct cst_leg_call *call, const struct cst_pace *pace)
+                                  const struct cst_brief_calls *brief)
 {
     struct cst_latency *latency = (struct cst_latency *)calls;
     struct cst_open_calls *open = CST_SLOT(latency->threads, event->track->index);
-    const struct cst_leg_call *end = call + event->number;
+    const struct cst_leg_call *call = brief->at, *end = call + brief->count;
 
     if (open->spans.count)
         cst_add_brief_calls(open, latency->shared, call, end);
-    for (; call < end && latency->request.subject == CST_OF_FUNCTIONS; call++) {
+    if (latency->request.subject != CST_OF_FUNCTIONS)
+        return;
+    count_cycles_of_brief(latency, brief);
+    for (; call < end; call++) {
         struct cst_latency_row *row = row_of_function(latency, call->routine);
 
         if (!row || !call->entered)
             continue;
 
-        uint64_t time = pace ? cst_estimate_at(pace, call->end) - cst_estimate_at(pace, call->start)
-                             : CST_NO_TIME;
+        uint64_t time = time_of_brief(brief->pace, call);
 
         if (cst_latency_row_count(row, call->end - call->start, time) || !call->number ||
             cst_lot_of(call->number) >= row->to_sample)
-            keep_brief(latency, row, event, call, end, time);
+            keep_brief(latency, row, event, brief, call, time);
     }
 }
 
@@ -289,6 +302,7 @@ void cst_latency_start(struct cst_latency *latency, struct cst_stacks *stacks,
 {
     bool of_functions = request.subject == CST_OF_FUNCTIONS;
 
+    request.with_cycles &= stacks->shared.has_cycles;
     *latency = (struct cst_latency){ .request = request, .shared = &stacks->shared };
     for (size_t i = 0; of_functions && i < request.name_count; i++)
         CST_APPEND(latency->names, cst_name_open(stacks->routines->symbols, request.names[i]));

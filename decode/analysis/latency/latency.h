@@ -16,6 +16,7 @@ struct cst_latency_request {
     enum cst_latency_subject subject;
     const char *const *names; /* none for all. The slowest calls of all functions have no parts */
     size_t name_count;
+    bool with_cycles;      /* their distribution is wanted, if the trace counts them */
     bool whole_calls_only; /* the selection may end within a call, which then does not count */
 };
 

@@ -5,6 +5,8 @@ struct cst_share {
     size_t active;          /* frames */
     uint64_t root;          /* the serial of the stack's outermost frame, when it last ended */
     struct cst_cost rooted; /* what it has been credited with under that frame */
+    uint64_t
+        credited_until; /* the position at which the last listed call that was credited ended */
 };
 
 static void add(struct cst_cost *sum, struct cst_cost plus, struct cst_cost minus)
@@ -82,6 +84,43 @@ static void add_sums(struct cst_observer *observer, const struct cst_stack *stac
         if (!sum->recursive && !cost->share->active)
             credit(cost, cost->share, stack, (struct cst_cost){ sum->total, 0 }, false);
     }
+}
+
+static bool take_calls(struct cst_observer *observer, const struct cst_stack *stack,
+                       const struct cst_listed_calls *calls)
+{
+    uint32_t callers[CST_DEEPEST_LEG]; /* by depth: the IDs of their routines */
+    struct cst_costs *costs = (struct cst_costs *)observer;
+
+    for (size_t i = 0; i < calls->count; i++) {
+        const struct cst_leg_call *call = &calls->at[i];
+        struct cst_routine_cost *cost =
+            cost_of(observer, stack, cst_routine_called(stack->shared, call));
+        struct cst_cost total = { call->end - call->start, calls->cycles[i] }, none = { 0 };
+
+        cost->calls += call->entered;
+        cost->longest = CST_MAX(cost->longest, call->entered ? total.instructions : 0);
+        add(&cost->self, total, none);
+        if (call->depth > calls->at->depth)
+            add(&costs->routines.at[callers[call->depth - 1]].self, none, total);
+        callers[call->depth] = call->routine;
+        if (!cost->share->active && call->start + calls->shift >= cost->share->credited_until) {
+            credit(cost, cost->share, stack, total, false);
+            cost->share->credited_until = call->end + calls->shift;
+        }
+    }
+    return true;
+}
+
+void cst_costs_start_with_cycles(struct cst_costs *costs, struct cst_stacks *stacks)
+{
+    if (!stacks->shared.has_cycles) {
+        cst_costs_start(costs, stacks);
+        return;
+    }
+    *costs = (struct cst_costs){ .observer = {
+                                     .enter = enter, .leave = leave, .take_calls = take_calls } };
+    cst_stacks_watch(stacks, &costs->observer);
 }
 
 void cst_costs_start(struct cst_costs *costs, struct cst_stacks *stacks)

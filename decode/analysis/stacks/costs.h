@@ -21,8 +21,11 @@ struct cst_costs {
     struct cst_table shares;                    /* by stack and routine */
 };
 
-/* The sums are whole once the flow has ended. */
+/* The sums of instructions are whole once the flow has ended. */
 void cst_costs_start(struct cst_costs *costs, struct cst_stacks *stacks);
+
+/* The same, but the cycles are whole too. That needs each call, so it takes longer. */
+void cst_costs_start_with_cycles(struct cst_costs *costs, struct cst_stacks *stacks);
 void cst_costs_free(struct cst_costs *costs);
 
 #endif

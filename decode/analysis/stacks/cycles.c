@@ -1,13 +1,12 @@
 #include "decode/analysis/stacks/cycles.h"
 
 #include "common/search.h"
-#include "snapshot/config_bits.h"
+#include "decode/analysis/stacks/cycle_shares.h"
+#include "decode/engine/traits.h"
 
 enum {
     /* A CPU that goes idle gives no count, and must not hold up the others for longer. */
     MOST_HELD_EVENTS = 8192,
-    /* A count that is so many times what was to be expected includes time that was not traced. */
-    UNLIKELY_EXCESS = 8,
 };
 
 /* A copy of a batch, held back until counts have come for its ranges. */
@@ -17,17 +16,9 @@ struct held_batch {
     struct cst_event events[];
 };
 
-/* What has happened on a source since its last count. */
-struct interval {
-    CST_LIST(struct cst_event *) ranges; /* those that are still held */
-    uint64_t carried;                    /* cycles that were counted ahead of any range */
-    bool began_untraced, has_missing_code, in_missing_code;
-};
-
 struct source {
-    struct interval interval;
-    uint64_t threshold;            /* its lowest count so far, or 0 */
-    uint64_t cycles, instructions; /* of the counts that covered nothing but ranges */
+    CST_LIST(struct cst_event *) ranges; /* since its last count, and still held */
+    struct cst_cycle_history history;
 };
 
 struct cst_cycles {
@@ -39,19 +30,12 @@ struct cst_cycles {
     bool ended;
 };
 
-static bool counts_cycles(const struct cst_source *source)
-{
-    if (source->protocol == CST_ETMV4 || source->protocol == CST_ETE)
-        return source->regs[CST_TRCCONFIGR] & CST_CONFIGR_CYCLES;
-    return source->regs[CST_ETMCR] & CST_ETMCR_CYCLES;
-}
-
 struct cst_cycles *cst_cycles_open(struct cst_engine *engine, const struct cst_recording *rec)
 {
     bool any = false;
 
     CST_EACH (source, rec->sources)
-        any |= counts_cycles(*source);
+        any |= cst_traits_of(*source).counts_cycles;
     if (!any)
         return NULL;
 
@@ -72,89 +56,37 @@ void cst_cycles_close(struct cst_cycles *cycles)
         free(held);
     }
     for (size_t i = 0; i < cycles->source_count; i++)
-        free(cycles->sources[i].interval.ranges.at);
+        free(cycles->sources[i].ranges.at);
     free(cycles->given);
     free(cycles->sources);
     free(cycles);
 }
 
-/* ---- Sharing out a count ---- */
-
-/*
- * A count comes with the first range that ends past the threshold. So the ranges before it took
- * less than that together, and a long stall belongs to the last.
- */
-static void share_out(const struct source *source, uint64_t count, uint64_t instructions)
-{
-    struct cst_event **range = source->interval.ranges.at;
-    struct cst_event **last = range + source->interval.ranges.count - 1;
-    uint64_t earlier = instructions - (*last)->block->count, passed = 0, given = 0;
-    double each = (double)count / (double)instructions;
-
-    if (each * (double)earlier > (double)source->threshold)
-        each = (double)source->threshold / (double)earlier;
-    for (; range < last; range++) {
-        passed += (*range)->block->count;
-        (*range)->cycles = (uint64_t)(each * (double)passed + 0.5) - given;
-        given += (*range)->cycles;
-    }
-    (*last)->cycles = count - given;
-}
-
-/* What so many instructions usually take. */
-static uint64_t usual_cycles(const struct source *source, uint64_t instructions)
-{
-    if (!source->instructions)
-        return instructions;
-    return (uint64_t)((double)instructions * (double)source->cycles / (double)source->instructions);
-}
-
 static void take_count(struct source *source, struct cst_event *event)
 {
-    struct interval *interval = &source->interval;
-    uint64_t count = interval->carried + event->value, instructions = 0, share = count;
+    size_t count = source->ranges.count;
+    struct cst_event **ranges = source->ranges.at;
+    uint64_t instructions = 0, passed = 0, given = 0;
 
-    CST_EACH (range, interval->ranges)
-        instructions += (*range)->block->count;
-    if (!source->threshold || event->value < source->threshold)
-        source->threshold = event->value;
+    for (size_t i = 0; i < count; i++)
+        instructions += ranges[i]->block->count;
 
-    uint64_t usual = usual_cycles(source, instructions);
+    struct cst_cycle_share share = cst_share_count(&source->history, event->value, instructions,
+                                                   count ? ranges[count - 1]->block->count : 0);
 
-    if (interval->has_missing_code ||
-        (interval->began_untraced &&
-         (!instructions || count > UNLIKELY_EXCESS * (usual + source->threshold)))) {
-        share = CST_MIN(count, usual);
-    } else if (instructions) {
-        source->cycles += count;
-        source->instructions += instructions;
+    for (size_t i = 0; i < count; i++) {
+        passed += ranges[i]->block->count;
+        ranges[i]->cycles =
+            (i + 1 < count ? cst_cycles_of_first(&share, passed) : share.cycles) - given;
+        given += ranges[i]->cycles;
     }
-    if (instructions)
-        share_out(source, share, instructions);
-    event->cycles = interval->in_missing_code ? count - share : 0;
-    interval->carried = instructions ? 0 : share;
-    interval->ranges.count = 0;
-    interval->began_untraced = false;
-    interval->has_missing_code = interval->in_missing_code;
+    event->cycles = share.unseen;
+    source->ranges.count = 0;
 }
-
-static void take_gap(struct interval *interval, const struct cst_event *gap)
-{
-    interval->in_missing_code = gap->code <= CST_GAP_PATHLESS;
-    interval->has_missing_code = interval->in_missing_code;
-    if (!interval->in_missing_code) {
-        /* A trace unit may begin to count afresh, so the ranges before are not covered. */
-        interval->ranges.count = 0;
-        interval->began_untraced = true;
-    }
-}
-
-/* ---- Holding batches back ---- */
 
 static void hold(struct cst_cycles *cycles, const struct cst_batch *batch)
 {
     struct source *source = &cycles->sources[batch->source->index];
-    struct interval *interval = &source->interval;
     struct held_batch *held =
         cst_resize(NULL, 1, sizeof *held + batch->count * sizeof *held->events);
 
@@ -164,16 +96,17 @@ static void hold(struct cst_cycles *cycles, const struct cst_batch *batch)
     *(cycles->oldest ? &cycles->newest->next : &cycles->oldest) = held;
     cycles->newest = held;
     cycles->held_events += batch->count;
-    CST_RESERVE(interval->ranges, interval->ranges.count + batch->count);
+    CST_RESERVE(source->ranges, source->ranges.count + batch->count);
     for (struct cst_event *event = held->events; event < held->events + batch->count; event++) {
         if (event->type == CST_EVENT_RANGE) {
             event->cycles = 0;
-            interval->ranges.at[interval->ranges.count++] = event;
-            interval->in_missing_code = false;
+            source->ranges.at[source->ranges.count++] = event;
+            source->history.in_missing_code = false;
         } else if (event->type == CST_EVENT_CYCLES) {
             take_count(source, event);
-        } else if (event->type == CST_EVENT_GAP) {
-            take_gap(interval, event);
+        } else if (event->type == CST_EVENT_GAP &&
+                   !cst_count_spans_gap(&source->history, event->code)) {
+            source->ranges.count = 0;
         }
     }
 }
@@ -182,10 +115,10 @@ static void hold(struct cst_cycles *cycles, const struct cst_batch *batch)
 static size_t count_waiting(const struct cst_cycles *cycles)
 {
     const struct held_batch *held = cycles->oldest;
-    const struct interval *interval = &cycles->sources[held->batch.source->index].interval;
+    const struct source *source = &cycles->sources[held->batch.source->index];
 
-    return CST_COUNT_LEADING(interval->ranges.count, i,
-                             (uintptr_t)interval->ranges.at[i] - (uintptr_t)held->events <
+    return CST_COUNT_LEADING(source->ranges.count, i,
+                             (uintptr_t)source->ranges.at[i] - (uintptr_t)held->events <
                                  held->batch.count * sizeof *held->events);
 }
 
@@ -206,13 +139,13 @@ int cst_cycles_next(struct cst_cycles *cycles, struct cst_batch *batch, struct c
     if (!cycles->oldest)
         return 0;
 
-    struct interval *interval = &cycles->sources[cycles->oldest->batch.source->index].interval;
+    struct source *source = &cycles->sources[cycles->oldest->batch.source->index];
     size_t uncovered = count_waiting(cycles);
 
     if (uncovered) {
-        interval->ranges.count -= uncovered;
-        memmove(interval->ranges.at, interval->ranges.at + uncovered,
-                interval->ranges.count * sizeof(struct cst_event *));
+        source->ranges.count -= uncovered;
+        memmove(source->ranges.at, source->ranges.at + uncovered,
+                source->ranges.count * sizeof(struct cst_event *));
     }
     cycles->given = cycles->oldest;
     cycles->oldest = cycles->given->next;

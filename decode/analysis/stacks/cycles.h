@@ -1,6 +1,5 @@
 /*
- * Estimates the cycles of each range. A trace unit gives a count only after so many cycles, so one
- * count covers many ranges, and only their sum is measured.
+ * Estimates the cycles of each range, for a view that sees them all: see cycle_shares.h.
  *
  * Each range's `cycles` becomes its share of the next count, by its number of instructions; 0 if
  * no count covers it. A count's own `cycles` becomes what was spent in code that is missing.

@@ -11,8 +11,12 @@ enum {
 static void spend_until(struct cst_stack *stack, uint64_t then)
 {
     struct cst_joining *joining = &stack->joining;
+    struct cst_cost cost = { then - joining->now, 0 };
 
-    cst_stack_spend(stack, (struct cst_cost){ then - joining->now, 0 }, joining->selected);
+    if (stack->cycle_map && cost.instructions)
+        cost.cycles = cst_cycles_from(stack->cycle_map, joining->leg->place + joining->now,
+                                      cost.instructions);
+    cst_stack_spend(stack, cost, joining->selected);
     joining->now = then;
 }
 
@@ -29,6 +33,24 @@ static void give_numbers(struct cst_stack_shared *shared, const struct cst_turn 
         __builtin_prefetch((const char *)call + LINES_AHEAD * LINE_BYTES, 1);
         call->number = call->entered && numbered ? ++begun[call->routine] : 0;
     }
+}
+
+/* Sets the shared `call_cycles`. Returns those of the calls that the top frame made itself. */
+static uint64_t estimate_cycles(struct cst_stack *stack, const struct cst_turn *turn)
+{
+    uint64_t *cycles = CST_RESERVE(stack->shared->call_cycles, turn->call_count);
+    const struct cst_mapped_count *at_start = stack->cycle_map->reached;
+    uint64_t place = stack->joining.leg->place, sum = 0;
+
+    for (size_t i = 0; i < turn->call_count; i++) {
+        const struct cst_leg_call *call = &turn->calls[i];
+        uint64_t before = cst_cycles_up_to(&at_start, place + call->start);
+        const struct cst_mapped_count *at_end = at_start;
+
+        cycles[i] = cst_cycles_up_to(&at_end, place + call->end) - before;
+        sum += call->depth == turn->calls->depth ? cycles[i] : 0;
+    }
+    return sum;
 }
 
 /* Pushes and pops each call, for the observers that asked. */
@@ -55,22 +77,27 @@ static void replay(struct cst_stack *stack, const struct cst_turn *turn)
     }
 }
 
-/* Returns true if they were replayed. */
-static bool pass_calls_on(struct cst_stack *stack, const struct cst_turn *turn)
+static void pass_calls_on(struct cst_stack *stack, const struct cst_turn *turn)
 {
     struct cst_stack_shared *shared = stack->shared;
-    struct cst_listed_calls calls = { turn->calls, turn->call_count, turn->at,
-                                      cst_position_of(stack) - stack->joining.now };
+    uint64_t cycles = stack->cycle_map ? estimate_cycles(stack, turn) : 0;
+    struct cst_listed_calls calls = { .at = turn->calls,
+                                      .cycles = shared->call_cycles.at,
+                                      .count = turn->call_count,
+                                      .until = turn->at,
+                                      .shift = cst_position_of(stack) - stack->joining.now };
 
     shared->asking.count = 0;
     CST_EACH (observer, shared->listers)
         if (!(*observer)->take_calls(*observer, stack, &calls))
             CST_APPEND(shared->asking, *observer);
-    if (!shared->asking.count)
-        return false;
-    shared->told = shared->asking;
-    replay(stack, turn);
-    return true;
+    if (shared->asking.count) {
+        shared->told = shared->asking;
+        replay(stack, turn);
+    } else {
+        cst_top_of(stack)->callees.instructions += turn->callees;
+        cst_top_of(stack)->callees.cycles += cycles;
+    }
 }
 
 /* ---- Turns ---- */
@@ -79,7 +106,9 @@ static void run_up_to(struct cst_stack *stack, const struct cst_turn *turn)
 {
     if (turn->call_count)
         give_numbers(stack->shared, turn);
-    if (stack->joining.selected && !(turn->call_count && pass_calls_on(stack, turn)))
+    if (stack->joining.selected && turn->call_count)
+        pass_calls_on(stack, turn);
+    else if (stack->joining.selected)
         cst_top_of(stack)->callees.instructions += turn->callees;
     spend_until(stack, turn->at);
 }

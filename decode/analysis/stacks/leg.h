@@ -75,6 +75,7 @@ enum {
 
 struct cst_leg {
     struct cst_turn *turns;
+    uint64_t place;                /* where it begins, for cycle_map.h */
     struct cst_event last;         /* its last range */
     const struct cst_block *early; /* the last block of its first summary */
     bool restores_sp;              /* in its first frame */

@@ -90,6 +90,8 @@ static const struct cst_event *walk_frame(struct cst_stack *stack, const struct 
             break;
     }
     if (event > first) {
+        if (stack->cycle_map)
+            cost.cycles = cst_cycles_from(stack->cycle_map, first->cycles, cost.instructions);
         cst_stack_spend(stack, cost, selected);
         cst_depart(stack, event - 1);
     }
@@ -102,6 +104,8 @@ const struct cst_event *cst_walk_ranges(struct cst_stack *stack, const struct cs
     struct cst_routines *routines = stack->shared->routines;
     struct cst_event rest = *range++;
 
+    if (stack->cycle_map)
+        rest.cycles = cst_cycles_from(stack->cycle_map, rest.cycles, rest.block->count);
     while (cst_place_of(routines, rest.block)->splits) {
         struct cst_event front = cst_split_range(routines, &rest);
 

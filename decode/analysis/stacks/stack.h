@@ -2,6 +2,7 @@
 #ifndef CST_ANALYSIS_STACKS_STACK_H
 #define CST_ANALYSIS_STACKS_STACK_H
 
+#include "decode/analysis/stacks/cycle_map.h"
 #include "decode/analysis/stacks/leg.h"
 #include "decode/engine/traits.h"
 #include "decode/select/name_set.h"
@@ -120,10 +121,12 @@ struct cst_stack_shared {
     cst_observers asking;     /* those of them that want the present listed calls one by one */
     cst_observers told;       /* one of these three lists */
     CST_LIST(uint64_t) calls; /* by routine ID: how many have begun */
-    bool keeps_trail;         /* an observer may set this before the first batch */
-    bool unnumbered;          /* the pass does not see every call, so they have no numbers */
-    bool has_cycles;          /* its events have been through cycles.h */
-    bool knows_ranges;        /* the recording lists an address filter */
+    CST_LIST(uint64_t) call_cycles;   /* scratch, for listed calls */
+    struct cst_cycle_maps cycle_maps; /* empty, unless the workers sum up ranges that have cycles */
+    bool keeps_trail;                 /* an observer may set this before the first batch */
+    bool unnumbered;   /* the pass does not see every call, so they have no numbers */
+    bool has_cycles;   /* they are estimated, by cycles.h or by `cycle_maps` */
+    bool knows_ranges; /* the recording lists an address filter */
 };
 
 /* How far a stack has come in a leg. */
@@ -162,14 +165,16 @@ struct cst_stack {
     uint64_t serial;     /* of the newest frame */
     uint64_t losses;     /* the count of all sources' losses when it last ran */
     struct cst_joining joining;
-    struct cst_table jump_buffers; /* by the address that setjmp returns to */
-    struct cst_trail trails[2];    /* of user code, and of the rest */
+    struct cst_cycle_map *cycle_map; /* that of `source`; NULL if there are none */
+    struct cst_table jump_buffers;   /* by the address that setjmp returns to */
+    struct cst_trail trails[2];      /* of user code, and of the rest */
 };
 
 /* The calls of a turn, in the order of their starts. So the first is one that the top frame made.
  */
 struct cst_listed_calls {
     const struct cst_leg_call *at;
+    const uint64_t *cycles; /* of each, with its callees; NULL without cycle counts */
     size_t count;
     uint64_t until; /* the leg's instructions by which all have ended */
     uint64_t shift; /* from the leg's instructions to the track's: see cst_position_of */
@@ -197,7 +202,8 @@ struct cst_observer {
     void (*switch_cpu)(struct cst_observer *, const struct cst_stack *, bool on);
     /*
      * Calls that have begun and ended above the top frame, and get no `enter` and no `leave`. They
-     * are summed only if every observer has this function, the next, or `ignores_sums`.
+     * are summed, without their cycles, only if every observer has this function, the next, or
+     * `ignores_sums`.
      */
     void (*sum)(struct cst_observer *, const struct cst_stack *, const struct cst_call_sum *sums,
                 size_t count);

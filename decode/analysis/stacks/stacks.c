@@ -60,6 +60,8 @@ void cst_stacks_close(struct cst_stacks *stacks)
     free(stacks->shared.traits);
     free(stacks->shared.observers.at);
     free(stacks->shared.calls.at);
+    free(stacks->shared.call_cycles.at);
+    cst_cycle_maps_free(&stacks->shared.cycle_maps);
     free(stacks->shared.asking.at);
     free(stacks->shared.listers.at);
     free(stacks->list.at);
@@ -107,6 +109,15 @@ static void walk_time(struct cst_stacks *stacks, const struct cst_source *source
     }
     state->awaiting_time.count = 0;
     await_time(state, state->running);
+}
+
+/* What a count adds to the top frame, beyond the shares of the ranges. */
+static uint64_t cycles_left_in(const struct cst_stack *stack, const struct cst_event *count)
+{
+    if (stack->cycle_map)
+        return cst_unseen_cycles(stack->cycle_map, count);
+    /* Registers that deny the counts leave each with the function that it came in. */
+    return stack->shared->has_cycles ? count->cycles : count->value;
 }
 
 /* ---- Gaps ---- */
@@ -281,6 +292,8 @@ static void switch_to(struct cst_stacks *stacks, struct cst_stack *stack,
     if (stack->source != batch->source)
         stack->awaits_time = false;
     stack->source = batch->source;
+    if (stacks->shared.cycle_maps.sources.count)
+        stack->cycle_map = &stacks->shared.cycle_maps.sources.at[batch->source->index];
     state->running = stack;
     if (state->timed && !stack->awaits_time)
         set_time(stack, state->ticks, false);
@@ -381,9 +394,8 @@ static void walk_batch(struct cst_stacks *stacks, struct cst_stack *stack,
             walk_time(stacks, batch->source, event->value);
             break;
         case CST_EVENT_CYCLES:
-            /* Registers that deny the counts leave each with the function that it came in. */
             if (selected && stack->announced)
-                stack->spent.cycles += stacks->shared.has_cycles ? event->cycles : event->value;
+                stack->spent.cycles += cycles_left_in(stack, event);
             break;
         case CST_EVENT_GAP:
             cst_stacks_catch_up(stacks);

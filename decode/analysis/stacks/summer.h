@@ -35,7 +35,7 @@ struct cst_leg_frame {
 struct cst_summer {
     const struct cst_summing *summing;
     struct cst_block_facts facts;
-    bool keeps_sums, keeps_calls, keeps_trail;
+    bool keeps_sums, keeps_calls, keeps_trail, maps_cycles;
     struct cst_arena *memory;          /* of its present stretch */
     struct cst_leg *leg;               /* NULL between legs */
     const struct cst_event *first_out; /* of its present batch */
@@ -43,7 +43,7 @@ struct cst_summer {
     /* The last range, if a leg could begin or go on after it; else its block is NULL. */
     struct cst_event last;
     bool restores_sp;
-    uint64_t instructions;
+    uint64_t place, instructions;
     struct cst_turn *last_turn; /* NULL before the first */
     bool is_paused;
     CST_LIST(struct cst_call_sum) sums;

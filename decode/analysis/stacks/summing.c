@@ -52,11 +52,14 @@ static const struct cst_trail *make_trail(struct cst_summer *worker)
     return trail;
 }
 
+/* At a timestamp. */
 static void pause_leg(struct cst_summer *worker)
 {
-    if (worker->leg && !worker->is_paused) {
+    if (worker->keeps_calls && worker->leg && !worker->is_paused) {
         cst_leg_add_turns(worker, CST_TURN_PAUSE);
         worker->is_paused = true;
+    } else if (!worker->keeps_calls && worker->strides.lister) {
+        cst_lister_pause(worker->strides.lister, worker->memory);
     }
 }
 
@@ -91,6 +94,7 @@ static void stand_after(struct cst_summer *worker, const struct cst_event *range
     if (key & CST_KEY_UNUSUAL)
         return;
     worker->last = *range;
+    worker->place = range->cycles + range->block->count;
     worker->instructions = 0;
     worker->restores_sp = false;
     worker->last_turn = NULL;
@@ -107,6 +111,7 @@ static void begin_leg(struct cst_summer *worker, struct cst_event *summary)
 {
     struct cst_leg *leg = worker->leg = cst_arena_take(worker->memory, sizeof *leg);
 
+    leg->place = worker->place;
     leg->early = summary->block;
     leg->steps = NULL;
     summary->code = CST_BEGINS_LEG;
@@ -186,12 +191,10 @@ static inline const struct cst_event *take(struct cst_summer *worker, const stru
     }
     if (event->type == CST_EVENT_RANGE)
         stand_after(worker, event);
-    else if (event->type != CST_EVENT_TIME)
-        end_leg(worker);
-    else if (worker->keeps_calls)
+    else if (event->type == CST_EVENT_TIME)
         pause_leg(worker);
-    else if (worker->strides.lister)
-        cst_lister_pause(worker->strides.lister, worker->memory);
+    else if (event->type != CST_EVENT_CYCLES || !worker->maps_cycles)
+        end_leg(worker);
     *(*out)++ = *event;
     return event + 1;
 }
@@ -366,6 +369,7 @@ struct cst_summing *cst_summing_open(struct cst_stacks *stacks, const struct cst
 
         worker->summing = summing;
         worker->keeps_trail = stacks->shared.keeps_trail;
+        worker->maps_cycles = stacks->shared.has_cycles;
         worker->keeps_calls = stacks->shared.listers.count;
         CST_EACH (observer, stacks->shared.observers)
             worker->keeps_sums |= (*observer)->sum != NULL;

@@ -159,31 +159,34 @@ static void give(struct cst_timed_calls *calls, struct cst_track_times *times,
 static void give_brief(struct cst_timed_calls *calls, struct cst_track_times *times,
                        struct cst_call_event *event)
 {
-    const struct cst_leg_call *first = calls->brief.at + calls->brief_given;
+    struct cst_brief_calls brief = {
+        .at = calls->brief.at + calls->brief_given,
+        .cycles = calls->brief_cycles.count ? calls->brief_cycles.at + calls->brief_given : NULL,
+        .count = event->number,
+    };
+    struct cst_pace pace;
 
-    if (event->at.estimate == CST_NO_TIME) {
-        calls->take_brief(calls, event, first, NULL);
-    } else {
-        struct cst_pace pace = place(times, &event->at);
-
+    if (event->at.estimate != CST_NO_TIME) {
+        pace = place(times, &event->at);
         pace.instructions -= event->position;
-        calls->take_brief(calls, event, first, &pace);
+        brief.pace = &pace;
     }
+    calls->take_brief(calls, event, &brief);
     calls->brief_given += event->number;
     calls->weight_given += 2 * event->number;
 }
 
+#define DROP_FIRST(list, dropped)                                                                  \
+    ((list).count ? memmove((list).at, (list).at + (dropped),                                      \
+                            ((list).count -= (dropped)) * sizeof *(list).at)                       \
+                  : NULL)
+
 static void drop_given(struct cst_timed_calls *calls)
 {
-    calls->waiting.count -= calls->given;
-    calls->brief.count -= calls->brief_given;
+    DROP_FIRST(calls->waiting, calls->given);
+    DROP_FIRST(calls->brief, calls->brief_given);
+    DROP_FIRST(calls->brief_cycles, calls->brief_given);
     calls->weight -= calls->weight_given;
-    if (calls->waiting.count)
-        memmove(calls->waiting.at, calls->waiting.at + calls->given,
-                calls->waiting.count * sizeof *calls->waiting.at);
-    if (calls->brief.count)
-        memmove(calls->brief.at, calls->brief.at + calls->brief_given,
-                calls->brief.count * sizeof *calls->brief.at);
     calls->given = calls->brief_given = calls->weight_given = 0;
 }
 
@@ -324,6 +327,11 @@ static bool take_calls(struct cst_observer *observer, const struct cst_stack *st
 
     CST_RESERVE(calls->brief, calls->brief.count + listed->count);
     memcpy(calls->brief.at + calls->brief.count, listed->at, listed->count * sizeof *listed->at);
+    if (listed->cycles) {
+        CST_RESERVE(calls->brief_cycles, calls->brief_cycles.count += listed->count);
+        memcpy(calls->brief_cycles.at + calls->brief.count, listed->cycles,
+               listed->count * sizeof *listed->cycles);
+    }
     calls->brief.count += listed->count;
     calls->weight += 2 * listed->count - 1;
     event->number = listed->count;
@@ -447,4 +455,5 @@ void cst_timed_calls_free(struct cst_timed_calls *calls)
     free(calls->tracks.at);
     free(calls->waiting.at);
     free(calls->brief.at);
+    free(calls->brief_cycles.at);
 }

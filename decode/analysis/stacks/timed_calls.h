@@ -63,6 +63,14 @@ static inline uint64_t cst_estimate_at(const struct cst_pace *pace, uint64_t ins
     return CST_MIN(estimate, pace->latest);
 }
 
+/* As struct cst_listed_calls. They began and returned between two timestamps. */
+struct cst_brief_calls {
+    const struct cst_leg_call *at;
+    const uint64_t *cycles;
+    size_t count;
+    const struct cst_pace *pace; /* it counts their leg's instructions; NULL without timestamps */
+};
+
 /* They nest in pairs, the first of each beginning what the second ends. */
 enum cst_call_event_type {
     CST_CALL_BEGINS,
@@ -75,10 +83,8 @@ enum cst_call_event_type {
     CST_TAKES_CPU,
     CST_TRACE_GAP,
 
-    /*
-     * Only for `take_brief`: `number` calls that began and returned between two timestamps, with no
-     * exception or gap among them. `position` is their `shift`, and `own` their `until`.
-     */
+    /* Only for `take_brief`: `number` of them. `position` is their `shift`, and `own` their
+     * `until`. */
     CST_BRIEF_CALLS,
 };
 
@@ -110,12 +116,11 @@ struct cst_timed_calls {
     void (*take)(struct cst_timed_calls *, const struct cst_call_event *,
                  const struct cst_moment *start);
     /*
-     * With no `depth_limit`, this may be set too. Brief calls may then come in bulk, in the order
-     * of their starts, and not to `take`. `pace` counts their leg's instructions; it is NULL
-     * without timestamps.
+     * With no `depth_limit`, this may be set too. Brief calls may then come in bulk, and not to
+     * `take`.
      */
     void (*take_brief)(struct cst_timed_calls *, const struct cst_call_event *,
-                       const struct cst_leg_call *, const struct cst_pace *pace);
+                       const struct cst_brief_calls *);
     size_t depth_limit; /* as --depth: what lies deeper is left out, as is all outside --within */
 
     const struct cst_clock *clock;
@@ -123,6 +128,7 @@ struct cst_timed_calls {
     CST_LIST(struct cst_call_event) waiting; /* oldest first */
     size_t given;                            /* of those */
     CST_LIST(struct cst_leg_call) brief;     /* of the waiting events */
+    CST_LIST(uint64_t) brief_cycles;         /* of those; empty without cycle counts */
     size_t brief_given;
     size_t weight, weight_given; /* of the events, with two for each brief call */
     uint64_t last_ticks, step,

@@ -42,7 +42,7 @@ int cst_report_gather(struct cst_report *report, struct cst_job *job, struct cst
                                    .decoded = cst_input_decoded(job, input),
                                    .keeps_private = job->request->keep_private };
     report->counter = cst_counter_open(input->program, input->symbols, true);
-    cst_costs_start(&report->costs, stacks);
+    cst_costs_start_with_cycles(&report->costs, stacks);
     cst_tree_start(&report->tree, stacks);
     cst_latency_start(&report->latency, stacks,
                       (struct cst_latency_request){
