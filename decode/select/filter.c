@@ -13,6 +13,10 @@ enum verdict {
     AS_BEFORE, /* it goes with the instruction ahead of it */
 };
 
+enum {
+    LONGEST_WAIT = 1000 /* batches, for a timestamp: a CPU that goes idle may send none for long */
+};
+
 struct cst_event_filter {
     struct cst_criteria *criteria;
     struct cst_engine *engine;
@@ -21,6 +25,10 @@ struct cst_event_filter {
     struct cst_cycles *cycles;    /* NULL unless cycles are estimated */
     atomic_bool launching;
     bool skips_start, may_end_early;
+
+    /* Once the calls of --within have ended: their source, and the batches read since. */
+    const struct cst_source *ended_on;
+    unsigned batches_past_end;
 
     struct cst_batch uncut; /* the part of the engine's batch that is in a later period */
     struct cst_periods periods;
@@ -354,13 +362,30 @@ static int judge_batch(struct cst_event_filter *filter, struct cst_error *err)
     return filter->judged ? judge_each(filter, taken, err) : taken;
 }
 
+static bool has_timestamp(const struct cst_batch *batch)
+{
+    for (size_t i = 0; i < batch->count; i++)
+        if (batch->events[i].type == CST_EVENT_TIME)
+            return true;
+    return false;
+}
+
+/* Whether the calls of --within have ended, and the timestamp that bounds their time has come. */
+static bool has_passed_calls(struct cst_event_filter *filter)
+{
+    if (!filter->within || !filter->may_end_early || !cst_within_is_over(filter->within))
+        return false;
+    if (!filter->ended_on)
+        filter->ended_on = filter->rest.source;
+    return !cst_has_timestamps(filter->ended_on) || filter->batches_past_end++ >= LONGEST_WAIT;
+}
+
 /* As cst_engine_next, into `rest`. */
 static int read_batch(struct cst_event_filter *filter, struct cst_error *err)
 {
     struct cst_batch *uncut = &filter->uncut;
 
-    if (cst_window_is_over(&filter->periods) ||
-        (filter->within && filter->may_end_early && cst_within_is_over(filter->within)))
+    if (cst_window_is_over(&filter->periods) || has_passed_calls(filter))
         return 0;
     while (!uncut->count) {
         int more = filter->cycles ? cst_cycles_next(filter->cycles, uncut, err)
@@ -375,6 +400,8 @@ static int read_batch(struct cst_event_filter *filter, struct cst_error *err)
         uncut, filter->criteria->window.is_set
                    ? cst_count_period(&filter->periods, &filter->criteria->window, uncut)
                    : uncut->count);
+    if (filter->rest.source == filter->ended_on && has_timestamp(&filter->rest))
+        filter->batches_past_end = LONGEST_WAIT;
     return 1;
 }
 
@@ -383,7 +410,7 @@ static int read_batch(struct cst_event_filter *filter, struct cst_error *err)
 static bool is_loss_of_interest(const struct cst_event_filter *filter,
                                 const struct cst_event *event)
 {
-    return cst_tells_of_loss(event) && filter->periods.current != CST_AFTER &&
+    return cst_tells_of_loss(event) && !filter->ended_on && filter->periods.current != CST_AFTER &&
            !(filter->periods.current == CST_BEFORE && filter->skips_start &&
              event->code == CST_GAP_UNSYNCED);
 }

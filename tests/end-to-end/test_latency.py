@@ -128,6 +128,10 @@ def test_every_call_has_a_number_a_start_and_a_duration_within_bounds():
     assert int(time.replace(".", "")) == slow["start"]
     assert decode("calls", path, *within).stdout.splitlines()[2].split()[:2] == [
         time, f"#{slow['number']}"]
+    for call in handle_request("plain")["slowest"][:5]:
+        alone = decode_json("calls", path, "--within", f"handle_request#{call['number']}")
+        assert (alone["calls"][-1]["estimated_ns"], alone["calls"][-1]["at_most_ns"]) == (
+            call["time"], call["at_most"])
 
 
 def test_system_calls_have_the_same_names_with_and_without_the_kernel():
