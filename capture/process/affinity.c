@@ -15,6 +15,8 @@ static const char *reason_for_one_cpu(const struct cst_session *session)
             return "--start and --stop act on one CPU, not on a thread";
         if (!session->runner.plan.trigger.freezes_all)
             return "--stop-on stops only the CPU that runs it at once";
+        if (filter->timed && session->calibration.carrier == CST_TID_NOT_TRACED)
+            return "with no thread IDs, calls that change CPU could pass for a slow one";
     }
     if (session->calibration.timebase.kind == CST_TIMEBASE_STOPPED)
         return "nothing else keeps its trace in order";

@@ -31,8 +31,14 @@ struct search {
     const struct cst_runner *runner;
     const struct cst_call_sight *sight;
     uint32_t followed;
+    uint64_t until; /* what the thread does later is of no concern; CPUs may not all be frozen */
     struct cpu_marks *cpus; /* one for each route */
 };
+
+static bool is_followed(const struct search *search, const struct cpu_marks *cpu)
+{
+    return cpu->thread == search->followed && cpu->time <= search->until;
+}
 
 static void take_events(const struct search *search, struct cpu_marks *cpu, unsigned events)
 {
@@ -46,7 +52,7 @@ static void take_events(const struct search *search, struct cpu_marks *cpu, unsi
         return;
     cpu->in_call = search->sight->sees_interruptions;
     cpu->caller = cpu->thread;
-    if (cpu->thread == search->followed) {
+    if (is_followed(search, cpu)) {
         cpu->called = true;
         cpu->call_time = cpu->time;
     }
@@ -65,16 +71,15 @@ static bool take_packet(const struct search *search, struct cpu_marks *cpu)
 
     if ((header & 0xf0) == EVENTS)
         take_events(search, cpu, header & 0xf);
-    if (!cpu->slow) {
-        cpu->in_call &= thread == cpu->thread && header != TRACE_ON &&
-                        kind != CST_PACKET_OVERFLOW &&
-                        (header != EXCEPTION || carrier != CST_TID_NOT_TRACED);
-        cpu->thread = thread;
-    }
+    if (cpu->slow)
+        return kind != CST_PACKET_END;
+    cpu->in_call &= thread == cpu->thread && header != TRACE_ON && kind != CST_PACKET_OVERFLOW &&
+                    (header != EXCEPTION || carrier != CST_TID_NOT_TRACED);
+    cpu->thread = thread;
     if (kind == CST_PACKET_TIMESTAMP) {
         cpu->time = reader->ticks;
         cpu->first_time = cpu->first_time ? cpu->first_time : cpu->time;
-    } else if (kind == CST_PACKET_ATOMS && thread == search->followed) {
+    } else if (kind == CST_PACKET_ATOMS && is_followed(search, cpu)) {
         cpu->ran = true;
         cpu->run_time = cpu->time;
     }
@@ -125,11 +130,13 @@ static void read_segment(const struct search *search, const struct cst_sink *sin
     cst_deframer_free(&deframer);
 }
 
-/* Reads the last `tail` bytes of each sink. The caller frees the result's `cpus`. */
+/* Reads the last `tail` bytes of each sink, and follows the thread of `slow`, if that is given. The
+ * caller frees the result's `cpus`. */
 static struct search read_marks(const struct cst_runner *runner, const struct cst_call_sight *sight,
-                                uint64_t tail, uint32_t followed)
+                                uint64_t tail, const struct cpu_marks *slow)
 {
-    struct search search = { runner, sight, followed,
+    struct search search = { runner, sight, slow ? slow->thread : 0,
+                             slow && slow->time ? slow->time : CST_FOREVER,
                              cst_alloc(runner->routes.list.count, sizeof *search.cpus) };
 
     CST_EACH (sink, runner->sinks)
@@ -143,25 +150,28 @@ static enum cst_stop_verdict follow_thread(const struct search *found, size_t in
 {
     const struct cst_call_sight *sight = found->sight;
     uint32_t thread = found->cpus[index].thread;
-    struct search search = read_marks(found->runner, sight, UINT64_MAX, thread);
+    struct search search = read_marks(found->runner, sight, UINT64_MAX, &found->cpus[index]);
     const struct cpu_marks *own = &search.cpus[index];
     enum cst_stop_verdict verdict = own->called    ? CST_STOP_KEPT
                                     : own->wrapped ? CST_STOP_NO_START
                                                    : CST_STOP_MISTIMED;
+    bool is_named = sight->carrier != CST_TID_NOT_TRACED, may_be_another = sight->may_hide;
 
-    /* Thread 0 is each CPU's own idle thread, or else stands for any. */
-    for (size_t i = 0; thread && i < found->runner->routes.list.count; i++) {
+    for (size_t i = 0; i < found->runner->routes.list.count; i++) {
         const struct cpu_marks *other = &search.cpus[i];
+        uint64_t since = own->called ? own->call_time : own->first_time;
 
-        if (other != own && other->ran &&
-            other->run_time >= (own->called ? own->call_time : own->first_time))
+        if (other == own)
+            continue;
+        /* Thread 0 is each CPU's own idle thread, or else stands for any. */
+        if (thread && other->ran && other->run_time >= since)
             verdict = CST_STOP_MISTIMED;
+        may_be_another |= !is_named && other->called && other->call_time >= since;
     }
     /* A thread that preempts the call may pass the place to which it returns. */
     if (sight->method == CST_BY_CALLERS && own->caller && own->caller != thread)
         verdict = CST_STOP_MISTIMED;
-    if (verdict == CST_STOP_KEPT && sight->may_move &&
-        (sight->may_hide || sight->carrier == CST_TID_NOT_TRACED))
+    if (verdict == CST_STOP_KEPT && sight->may_move && may_be_another)
         verdict = CST_STOP_UNSURE;
     free(search.cpus);
     return verdict;
@@ -185,7 +195,7 @@ static enum cst_stop_verdict judge_tail(const struct cst_runner *runner,
                                         const struct cst_call_sight *sight, uint64_t tail,
                                         bool *settled)
 {
-    struct search search = read_marks(runner, sight, tail, 0);
+    struct search search = read_marks(runner, sight, tail, NULL);
     enum cst_stop_verdict best = CST_STOP_UNSEEN;
 
     for (size_t i = 0; i < runner->routes.list.count; i++) {

@@ -96,6 +96,20 @@ static int take_trigger(struct watch *watch, struct cst_error *err)
     return CST_MIN(ends, 0);
 }
 
+/* A restart would undo what a trigger has frozen, and one may have come since the last look. */
+static int look_before_restart(struct watch *watch, struct cst_error *err)
+{
+    struct cst_session *session = watch->session;
+
+    if (!cst_request_stop_on(session->request))
+        return 0;
+    if (session->workload.followed)
+        cst_tracees_pause(&session->workload.tracees);
+    CST_EACH (sink, session->runner.sinks)
+        cst_sink_look(sink);
+    return cst_trigger_has_come(session) ? take_trigger(watch, err) : 0;
+}
+
 /* Nothing watches the sinks meanwhile, so the workload stays paused. */
 static int send_interim(struct cst_session *session, struct cst_error *err)
 {
@@ -217,14 +231,15 @@ static int write_numbered(const struct watch *watch, struct cst_error *err)
     return streams ? cst_runner_restart(&session->runner, err) : 0;
 }
 
-static int take_signals(const struct watch *watch, struct cst_error *err)
+static int take_signals(struct watch *watch, struct cst_error *err)
 {
     struct cst_session *session = watch->session;
     struct signalfd_siginfo signal;
 
     while (!session->ending && read(session->signals, &signal, sizeof signal) == sizeof signal) {
         if (signal.ssi_signo == SIGUSR1) {
-            if (write_numbered(watch, err) < 0)
+            if (look_before_restart(watch, err) < 0 ||
+                (!session->ending && write_numbered(watch, err) < 0))
                 return -1;
         } else if (signal.ssi_signo != SIGCHLD && signal.ssi_signo != SIGPIPE &&
                    signal.ssi_signo != SIGXFSZ && signal.ssi_signo != SIGTTOU) {
@@ -291,11 +306,12 @@ static int attend(struct watch *watch, bool has_records, struct cst_error *err)
         show_progress(watch);
         watch->next_progress = now + PROGRESS_INTERVAL;
     }
-    if (session->filters_moved)
-        cst_trigger_explain_timing(session);
-    if (session->restart_due || session->filters_moved)
-        return drain_paused(session, CST_THEN_RESTART, err);
-    return 0;
+    if (!session->restart_due && !session->filters_moved)
+        return 0;
+    cst_trigger_explain_timing(session);
+    if (look_before_restart(watch, err) < 0)
+        return -1;
+    return session->ending ? 0 : drain_paused(session, CST_THEN_RESTART, err);
 }
 
 int cst_session_watch(struct cst_session *session, struct cst_error *err)

@@ -12,8 +12,8 @@ from support.captures import PROGRAMS, Capture, job
 from support.paths import assert_same_path
 from support.programs import capture, decode_json
 
-SOURCE = f"{PROGRAMS}/slow_calls.c"
-SLOW_CALLS = board.Program(SOURCE, "-O2")
+BUILD = f"{PROGRAMS}/slow_calls.c", "-O2", "-D_GNU_SOURCE"
+SLOW_CALLS = board.Program(*BUILD)
 MORE = "CST_SLOW" in os.environ
 
 # A round of spin() takes 13 cycles, so the slow call takes 39,000, and the one before it 19,500.
@@ -37,6 +37,8 @@ done
 hunt moving moving 30000 {SMALL} -- ./slow_calls moving 1 1 3000
 hunt threaded plain 200000 {SMALL} -- ./slow_calls threaded 100 76 20000
 hunt none plain 30000 {SMALL} -- ./slow_calls plain 100 0 3000
+hunt launched plain@./slow_calls 30000 {SMALL} \
+    -- sh -c './slow_calls plain 10 10 3000; exec ./slow_calls plain 10 0 3000'
 keep kernel cs-capture -o kernel --kernel --cpu 1 {SMALL} --stop-on __arm64_sys_getrandom \
     --slower-than 400000 -- ./slow_calls getrandom 20 16 20000
 keep elsewhere cs-capture -o elsewhere --user --sink etf0 --stop-on plain \
@@ -107,6 +109,13 @@ def test_two_quick_calls_that_change_cpu_are_not_taken_for_a_slow_one():
     assert row["calls"] == 1 and row["cycles"]["max"] > 30000
 
 
+def test_the_next_run_of_the_program_does_not_undo_the_catch():
+    caught = Capture(JUNO, "launched")
+    row, = decode_json("latency", caught.path, "plain")["rows"]
+    assert row["slowest"][0]["number"] == row["calls"] == 10
+    assert "the trace holds it from its start" in caught.said
+
+
 def test_a_kernel_function():
     caught = Capture(JUNO, "kernel")
     row, = decode_json("latency", caught.path, "__arm64_sys_getrandom")["rows"]
@@ -138,7 +147,7 @@ def test_stop_on_does_not_claim_a_cpus_trace_that_has_no_sync_point():
 def desk(tmp_path_factory):
     """Plans for a copy of a board's tree, with the program built for an address."""
     place = tmp_path_factory.mktemp("plans")
-    program = board.Program(SOURCE, "-O2", "-no-pie", "-march=armv8.3-a",
+    program = board.Program(*BUILD, "-no-pie", "-march=armv8.3-a",
                             "-mbranch-protection=standard")
     (place / "slow_calls").write_bytes(program.content)
     (place / "slow_calls").chmod(0o755)

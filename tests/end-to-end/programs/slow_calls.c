@@ -1,9 +1,8 @@
 /*
  * A workload for --slower-than: slow_calls FUNCTION CALLS SLOW ROUNDS. It makes CALLS calls, of
  * which number SLOW, counted from 1, spins for ROUNDS. One before it spins for half as long, and
- * the time between two early calls is longer than either. Build it with -O2.
+ * the time between two early calls is longer than either. Build it with -O2 -D_GNU_SOURCE.
  */
-#define _GNU_SOURCE
 #include <pthread.h>
 #include <sched.h>
 #include <setjmp.h>
@@ -30,7 +29,7 @@ APART void move_to(int cpu)
     cpu_set_t only;
 
     CPU_ZERO(&only);
-    CPU_SET(cpu, &only);
+    CPU_SET((size_t)cpu, &only);
     sched_setaffinity(0, sizeof only, &only);
 }
 
