@@ -11,7 +11,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#define APART __attribute__((noipa))
+#define APART __attribute__((noipa)) /* NOLINT(clang-diagnostic-unknown-attributes) */
 
 static volatile long sink;
 static jmp_buf escape;
