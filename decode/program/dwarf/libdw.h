@@ -8,13 +8,13 @@
 #include <elfutils/libdwelf.h>
 #include <elfutils/libdwfl.h>
 
-/* If libdw is not installed, this ends the process, as the dynamic loader would have. */
-void *cst_find_in_libdw(const char *name);
+/* `found` remembers the answer. Without libdw the process ends, as if it had been linked to it. */
+void *cst_find_in_libdw(const char *name, void *_Atomic *found);
 
 #define CST_FROM_LIBDW(name)                                                                       \
     __extension__({                                                                                \
         static void *_Atomic found_;                                                               \
-        (__typeof__(name) *)(found_ ? found_ : (found_ = cst_find_in_libdw(#name)));               \
+        (__typeof__(name) *)cst_find_in_libdw(#name, &found_);                                     \
     })
 
 #define dwarf_attr CST_FROM_LIBDW(dwarf_attr)
