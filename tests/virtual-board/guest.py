@@ -64,6 +64,10 @@ def perf_root():
     return fetch("--with-dependencies", "perf", "arm64", "linux-perf/bookworm-backports")
 
 
+def kexec_root():
+    return fetch("--with-dependencies", "kexec", "arm64", "kexec-tools")
+
+
 def build():
     """Brings the plugin and cs-capture up to date, whatever flags an outer make was given."""
     inherited = ("MAKEFLAGS", "MAKELEVEL", "MFLAGS", "BUILD", "CC", "CFLAGS", "CPPFLAGS", "LDFLAGS")
@@ -80,6 +84,7 @@ def populate(root, kernel, options):
     shutil.copy(HERE / "guest/init", root)
     busybox = fetch("busybox", "arm64", "busybox-static") / "bin/busybox"
     scripts = SCRIPTS + ["perf"] * options.perf + ["board-use-sinks"] * options.stale
+    scripts += ["board-load-crash-kernel"] if options.after_panic else []
     programs = [busybox, *(HERE / "guest" / name for name in scripts)]
     programs += [CS_CAPTURE] if CS_CAPTURE.exists() else []
     for program in programs:

@@ -11,6 +11,7 @@ OLD_COMPATIBLES = {"funnel": '"arm,coresight-funnel", "arm,primecell"',
 ETM_SIGNALS = (4, 5, 6, 7)  # of a core's CTI, in both directions
 SINK_INPUT_TYPES, SINK_OUTPUT_TYPES = (12, 13), (15, 16)  # of Linux's coresight-cti-dt.h
 NEOVERSE_N1_ETM = 0xbbd0c
+RESERVED_BASE, RESERVED_TRACE, RESERVED_METADATA = 0x50000000, 4 << 20, 64 << 10
 POWER_DOWN_STATE = """/ { cpus { idle-states { entry-method = "psci";
     sleep: sleep { compatible = "arm,idle-state"; arm,psci-suspend-param = <0x10000>;
         entry-latency-us = <300>; exit-latency-us = <1200>; min-residency-us = <2000>; }; }; }; };
@@ -92,6 +93,21 @@ class Board:
         return POWER_DOWN_STATE + "".join(
             f'&{{/cpus/cpu@{cpu}}} {{ enable-method = "psci"; cpu-idle-states = <&sleep>; }};\n'
             for cpu in range(self.cpus))
+
+    def reserved_memory(self):
+        """More source, which gives each ETR and ETF memory that keeps its trace through a panic."""
+        regions, users, at = [], [], RESERVED_BASE
+        for device in self.devices:
+            if device.kind not in ("etr", "etf"):
+                continue
+            for use, size in ("trace", device.size or RESERVED_TRACE), ("meta", RESERVED_METADATA):
+                regions.append(f"{device.name}_{use}: {use}@{at:x} "
+                               f"{{ reg = {cells((0, at, 0, size))}; no-map; }};")
+                at += size
+            users.append(f'&{device.name} {{ memory-region-names = "tracedata", "metadata"; '
+                         f"memory-region = <&{device.name}_trace>, <&{device.name}_meta>; }};")
+        return "\n".join(["/ { reserved-memory { #address-cells = <2>; #size-cells = <2>; ranges;",
+                          *regions, "}; };", *users, ""])
 
     def node(self, device, old_bindings):
         per_core_cti = device.kind == "cti" and device.cpu is not None

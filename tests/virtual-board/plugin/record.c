@@ -22,7 +22,8 @@ enum {
     ALSO_WHILE_DISABLED = BIT(2),
     COUNTS_ONLY = BIT(3),
     WITH_STACKS = BIT(4),
-    WITH_DETAILS = BIT(5)
+    WITH_DETAILS = BIT(5),
+    TRACED_ONLY = BIT(6)
 };
 
 struct slice {
@@ -105,7 +106,7 @@ static void add(unsigned cpu, const struct run *run, unsigned first, unsigned en
     struct slice *slice = &recorder->slice;
     struct context context = run->context;
 
-    if (first == end)
+    if (first == end || (mode & TRACED_ONLY && !traced))
         return;
     if (slice->traced != traced || !same_context(recorder->context, context) || is_full(slice))
         end_slice(recorder);
