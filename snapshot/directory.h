@@ -6,6 +6,9 @@
 
 #define CST_SNAPSHOT_ROOT "snapshot.ini"
 
+/* Until its trace is recovered, an armed capture has only this folder, a snapshot with none. */
+#define CST_ARMED_FOLDER "armed"
+
 /* `path` is the directory or its snapshot.ini. Returns NULL on failure; the caller frees. */
 struct cst_recording *cst_snapshot_read(const char *path, struct cst_error *err);
 

@@ -6,6 +6,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "capture/armed/arming.h"
 #include "capture/cli/check_report.h"
 #include "capture/cli/list.h"
 #include "capture/hardware/discover.h"
@@ -232,7 +233,8 @@ static void check_board(struct check *check)
     bool is_copy = *check->request->root;
     struct cst_error err;
     int lock = is_copy ? -1 : cst_journal_lock("", &err);
-    bool may_write = lock >= 0 && cst_journal_replay("", &err) >= 0;
+    bool may_write =
+        lock >= 0 && cst_guard_not_armed("", false, &err) == 0 && cst_journal_replay("", &err) >= 0;
 
     if (!is_copy)
         cst_check_says(check->report, may_write ? CST_CHECK_OK : CST_CHECK_FIX, "access", "%s",

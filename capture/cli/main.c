@@ -1,7 +1,12 @@
 #include <fcntl.h>
+#include <signal.h>
 #include <stdio.h>
 #include <unistd.h>
 
+#include "capture/armed/arm.h"
+#include "capture/armed/arming.h"
+#include "capture/armed/options.h"
+#include "capture/armed/recover.h"
 #include "capture/cli/list.h"
 #include "capture/hardware/discover.h"
 #include "capture/plan/journal.h"
@@ -11,7 +16,39 @@
 #include "capture/session/session.h"
 #include "common/say.h"
 
-/* Returns an exit status, or -1 with `err` still to be told. */
+/* --arm and --recover are brief, and one that ended halfway could lose the trace. */
+static void block_signals(void)
+{
+    sigset_t all;
+
+    sigfillset(&all);
+    sigprocmask(SIG_BLOCK, &all, NULL);
+}
+
+/* These two return an exit status, or -1 with `err` still to be told. */
+static int drive_devices(struct cst_request *request, const struct cst_topology *topology,
+                         struct cst_error *err)
+{
+    bool restoring = request->task == CST_TASK_RESTORE;
+
+    if (request->arm || request->recover)
+        block_signals();
+    if (request->recover)
+        return cst_recover(request->recover, topology, err);
+
+    int undone = cst_guard_not_armed(request->root, restoring, err) < 0
+                     ? -1
+                     : cst_journal_replay(request->root, err);
+
+    if (undone < 0)
+        return -1;
+    if (restoring && !undone)
+        cst_say("there is nothing to restore");
+    if (restoring)
+        return CST_EXIT_DONE;
+    return request->arm ? cst_arm(request, topology, err) : cst_capture(request, topology);
+}
+
 static int carry_out(struct cst_request *request, const struct cst_topology *topology,
                      struct cst_error *err)
 {
@@ -29,12 +66,8 @@ static int carry_out(struct cst_request *request, const struct cst_topology *top
     }
 
     int lock = cst_journal_lock(request->root, err);
-    int result = lock < 0 ? -1 : cst_journal_replay(request->root, err);
+    int result = lock < 0 ? -1 : drive_devices(request, topology, err);
 
-    if (result == 0 && request->task == CST_TASK_RESTORE)
-        cst_say("there is nothing to restore");
-    if (result >= 0)
-        result = request->task == CST_TASK_RESTORE ? 0 : cst_capture(request, topology);
     if (lock >= 0)
         close(lock);
     return result;
@@ -53,8 +86,11 @@ static int set_stdout_aside(struct cst_request *request)
 
 static int run(struct cst_request *request, const cst_words *typed)
 {
-    if (request->arm || request->recover) {
-        cst_say("--arm and --recover are not in this build");
+    const char *conflict =
+        request->arm || request->recover ? cst_settle_arming_options(request) : NULL;
+
+    if (conflict) {
+        cst_say("%s", conflict);
         return CST_EXIT_USAGE;
     }
     if (request->link < 0 && request->task == CST_TASK_CAPTURE && !strcmp(request->output, "-") &&

@@ -6,6 +6,7 @@ enum {
     CONTINUES = 0x80,
     HAS_VMID = 0x40,
     HAS_CONTEXT_ID = 0x80,
+    SECTION_CYCLE_THRESHOLD = 1 << 3, /* of Trace Info */
     IDR0_COMMITS_APART = 1 << 29,
 };
 
@@ -125,8 +126,13 @@ static bool take_address(struct cst_packet_reader *reader, uint8_t header)
 
 static void take_trace_info(struct cst_packet_reader *reader)
 {
-    for (uint64_t sections = take_continued(reader, 0); sections; sections &= sections - 1)
-        take_continued(reader, 0);
+    reader->cycle_threshold = 0;
+    for (uint64_t sections = take_continued(reader, 0); sections; sections &= sections - 1) {
+        uint64_t value = take_continued(reader, 0);
+
+        if ((sections & -sections) == SECTION_CYCLE_THRESHOLD)
+            reader->cycle_threshold = value;
+    }
     reader->ticks = 0;
     memset(reader->addresses, 0, sizeof reader->addresses);
 }

@@ -22,6 +22,7 @@ struct cst_packet_reader {
     uint64_t ticks;
     uint32_t addresses[3]; /* the newest first */
     uint32_t context_id, vmid;
+    uint64_t cycle_threshold; /* 0 without cycle counts */
 };
 
 /* A packet that is cut short is the end. */

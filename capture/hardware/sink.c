@@ -4,10 +4,8 @@
 #include <unistd.h>
 
 enum {
-    STATUS_FULL = 1 << 0,
     STATUS_TRIGGERED = 1 << 1,
     STATUS_BUS_ERROR = 1 << 5,
-    AXI_SCATTERED = 1 << 7,
     FRAME = 16,
     PIECE = 256 << 10,
 };
@@ -48,7 +46,7 @@ void cst_sink_started(struct cst_sink *sink, const struct cst_topology *topology
         sink->size = 4 * cst_device_number(topology, device, "mgmt/rsz", 0);
         sink->base = cst_device_number(topology, device, "mgmt/dba", UINT64_MAX);
         sink->fill_known &=
-            !(cst_device_number(topology, device, "mgmt/axictl", 0) & AXI_SCATTERED);
+            !(cst_device_number(topology, device, "mgmt/axictl", 0) & CST_ETR_SCATTERED);
     }
     sink->fill_known &= read_register(sink->pointer) - sink->base < sink->size;
 }
@@ -57,7 +55,7 @@ struct cst_sink_state cst_sink_look(struct cst_sink *sink)
 {
     sink->last_status |= (uint32_t)read_register(sink->status);
 
-    struct cst_sink_state state = { .wrapped = sink->last_status & STATUS_FULL,
+    struct cst_sink_state state = { .wrapped = sink->last_status & CST_TMC_FULL,
                                     .triggered = sink->last_status & STATUS_TRIGGERED };
     uint64_t unit = sink->device->kind == CST_DEVICE_ETB10 ? 4 : 1;
 
@@ -75,6 +73,16 @@ static bool is_barrier(const uint8_t *bytes, ssize_t size)
     static const uint8_t word[] = { 0xff, 0xff, 0xff, 0x7f };
 
     return size >= FRAME && !memcmp(bytes, word, 4) && !memcmp(bytes, bytes + 4, FRAME - 4);
+}
+
+bool cst_starts_with_barrier(const char *path)
+{
+    uint8_t frame[FRAME];
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    bool found = fd >= 0 && is_barrier(frame, read(fd, frame, sizeof frame));
+
+    cst_close_once(&fd);
+    return found;
 }
 
 /* Fills in the segment's size and whether it wrapped. */
@@ -116,7 +124,7 @@ int cst_sink_read(struct cst_sink *sink, const char *dir, struct cst_span made, 
         return cst_fail_errno(err, "%s", sink->path);
 
     struct cst_segment segment = { sink->path, sink->stored, .made = made, .tid = -1,
-                                   .wrapped = sink->last_status & STATUS_FULL };
+                                   .wrapped = sink->last_status & CST_TMC_FULL };
     int result = copy_out(sink, &segment, limit, err);
 
     sink->stored += segment.size;

@@ -4,6 +4,11 @@
 
 #include "capture/hardware/topology.h"
 
+enum {
+    CST_TMC_FULL = 1 << 0,      /* in mgmt/sts */
+    CST_ETR_SCATTERED = 1 << 7, /* in mgmt/axictl */
+};
+
 struct cst_sink {
     const struct cst_device *device;
     uint64_t size;
@@ -37,6 +42,9 @@ struct cst_sink_state cst_sink_look(struct cst_sink *sink);
  */
 int cst_sink_read(struct cst_sink *sink, const char *dir, struct cst_span made, uint64_t limit,
                   struct cst_error *err);
+
+/* Whether a file of trace begins with the driver's mark for a wrap. */
+bool cst_starts_with_barrier(const char *path);
 
 void cst_sink_close_node(struct cst_sink *sink);
 

@@ -15,21 +15,21 @@ enum {
 };
 
 /* By hand, since libelf believes the file's size, which older kernels give as 0. */
-static int read_segments(struct cst_kcore *kcore, const char *path, struct cst_error *err)
+int cst_read_core_segments(int fd, const char *path, cst_core_segments *segments,
+                           struct cst_error *err)
 {
     Elf64_Ehdr header;
     Elf64_Phdr segment;
 
-    if (cst_file_read(kcore->fd, path, 0, &header, sizeof header, err) < 0)
+    if (cst_file_read(fd, path, 0, &header, sizeof header, err) < 0)
         return -1;
     if (memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 || header.e_ident[EI_CLASS] != ELFCLASS64)
         return cst_fail(err, "%s is not a 64-bit ELF file", path);
     for (size_t i = 0; i < header.e_phnum; i++) {
-        if (cst_file_read(kcore->fd, path, header.e_phoff + i * sizeof segment, &segment,
-                          sizeof segment, err) < 0)
+        if (cst_file_read(fd, path, header.e_phoff + i * sizeof segment, &segment, sizeof segment,
+                          err) < 0)
             return -1;
-        if (segment.p_type == PT_LOAD)
-            CST_APPEND(kcore->segments, segment);
+        CST_APPEND(*segments, segment);
     }
     return 0;
 }
@@ -40,7 +40,8 @@ static const Elf64_Phdr *segment_of(const struct cst_kcore *kcore, uint64_t star
     const Elf64_Phdr *best = NULL;
 
     CST_EACH (segment, kcore->segments)
-        if (start >= segment->p_vaddr && end - segment->p_vaddr <= segment->p_filesz &&
+        if (segment->p_type == PT_LOAD && start >= segment->p_vaddr &&
+            end - segment->p_vaddr <= segment->p_filesz &&
             (!best || segment->p_filesz < best->p_filesz))
             best = segment;
     return best;
@@ -117,7 +118,7 @@ int cst_kcore_open(struct cst_kcore *kcore, const char *root, uint64_t text_star
 
     int result = kcore->fd < 0 ? cst_wrap(err, "that needs CONFIG_PROC_KCORE (32-bit Arm has none) "
                                                "and no lockdown")
-                               : read_segments(kcore, path, err);
+                               : cst_read_core_segments(kcore->fd, path, &kcore->segments, err);
 
     free(path);
     if (result == 0 && !can_read_text(kcore))

@@ -7,9 +7,15 @@
 #include "common/file.h"
 #include "common/memory.h"
 
+typedef CST_LIST(Elf64_Phdr) cst_core_segments;
+
+/* Appends the program headers of an ELF core. `path` is for the message. */
+int cst_read_core_segments(int fd, const char *path, cst_core_segments *segments,
+                           struct cst_error *err);
+
 struct cst_kcore {
     int fd; /* -1 if it is not open */
-    CST_LIST(Elf64_Phdr) segments;
+    cst_core_segments segments;
     uint64_t text_start, text_end;
     struct cst_bytes text_pages; /* from /dev/mem, where kcore cannot give the text; else empty */
     size_t text_offset;          /* in them */

@@ -172,8 +172,9 @@ static void add_trampoline(struct storing *to)
     free(code);
     if (!alias || size > LONGEST_TRAMPOLINE || !(code = cst_kcore_read(kcore, text, text + size)))
         return;
-    cst_add_mapping(rec->kernel, cst_store_image(rec, to->dir, "[trampoline]", code, (size_t)size),
-                    alias, alias + size, 0);
+    cst_add_mapping(rec->kernel,
+                    cst_store_image(rec, to->dir, CST_TRAMPOLINE_NAME, code, (size_t)size), alias,
+                    alias + size, 0);
     free(code);
     for (size_t i = 0; i < count; i++) {
         struct cst_listed_symbol symbol = rec->symbols.at[i];

@@ -4,6 +4,8 @@
 
 #include <stdint.h>
 
+#define CST_TRAMPOLINE_NAME "[trampoline]"
+
 enum {
     CST_RETURN_PATH_SIZE = 1024
 };

@@ -34,6 +34,11 @@ static const struct tar_kind *tar_kind_of(const char *output)
     return NULL;
 }
 
+bool cst_destination_is_folder(const char *output)
+{
+    return strcmp(output, "-") != 0 && !tar_kind_of(output);
+}
+
 static uint32_t invoker(const char *variable)
 {
     const char *text = geteuid() == 0 ? getenv(variable) : NULL;
@@ -101,19 +106,34 @@ int cst_check_numbering(const struct cst_request *request, struct cst_error *err
     return 0;
 }
 
+/* nftw() passes no context. */
+static uint32_t new_user, new_group;
+
 /* The directory goes last, so that its new owner cannot change what is in it meanwhile. */
-static int hand_over(const char *path, const struct stat *status, int kind, struct FTW *place)
+static int hand_entry_over(const char *path, const struct stat *status, int kind, struct FTW *place)
 {
     (void)kind, (void)place;
     if (!S_ISLNK(status->st_mode))
         chmod(path, status->st_mode & S_IRWXU);
     /* Some file systems have no owners; the snapshot is then root's alone. */
-    return lchown(path, invoker("SUDO_UID"), invoker("SUDO_GID")) < 0 && errno == ENOENT;
+    return lchown(path, new_user, new_group) < 0 && errno == ENOENT;
+}
+
+void cst_hand_over_to(const char *path, uint32_t user, uint32_t group)
+{
+    new_user = user;
+    new_group = group;
+    nftw(path, hand_entry_over, OPEN_DIRECTORIES, FTW_DEPTH | FTW_PHYS);
+}
+
+static void hand_over(const char *path)
+{
+    cst_hand_over_to(path, invoker("SUDO_UID"), invoker("SUDO_GID"));
 }
 
 char *cst_destination_rescue(struct cst_staging *staging)
 {
-    nftw(staging->path, hand_over, OPEN_DIRECTORIES, FTW_DEPTH | FTW_PHYS);
+    hand_over(staging->path);
     return cst_staging_rescue(staging);
 }
 
@@ -126,7 +146,6 @@ static int pack_file(const char *output, const struct cst_staging *staging, stru
     char *path = cst_format("%s/" CST_STAGED_FILE_NAME, staging->path);
     cst_members members = { 0 };
     int fd = -1, result = cst_members_list(&members, staging->path, err);
-    struct stat status;
 
     if (result == 0 &&
         (fd = cst_member_create(staging->directory, CST_STAGED_FILE_NAME, O_EXCL, err)) < 0)
@@ -136,8 +155,8 @@ static int pack_file(const char *output, const struct cst_staging *staging, stru
                           fd, err);
     if (fd >= 0 && close(fd) < 0 && result == 0)
         result = cst_fail_errno(err, "cannot write %s", output);
-    if (result == 0 && lstat(path, &status) == 0)
-        hand_over(path, &status, FTW_F, NULL);
+    if (result == 0)
+        hand_over(path);
     else
         unlink(path);
     cst_members_free(&members);
@@ -164,7 +183,7 @@ char *cst_destination_deliver(const struct cst_request *request, struct cst_stag
     int result = 0;
 
     if (staging->staged == CST_STAGED_DIRECTORY)
-        nftw(staging->path, hand_over, OPEN_DIRECTORIES, FTW_DEPTH | FTW_PHYS);
+        hand_over(staging->path);
     else if (staging->staged == CST_STAGED_FILE)
         result = pack_file(request->output, staging, err);
     else

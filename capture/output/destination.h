@@ -5,6 +5,11 @@
 #include "capture/plan/request.h"
 #include "common/staging.h"
 
+bool cst_destination_is_folder(const char *output);
+
+/* Makes a file or a whole tree that user's alone. UINT32_MAX leaves an ID as it is. */
+void cst_hand_over_to(const char *path, uint32_t user, uint32_t group);
+
 /* A directory to build it in: for --host, in the board's memory. Returns NULL on failure. */
 struct cst_staging *cst_destination_begin(const struct cst_request *request, struct cst_error *err);
 
