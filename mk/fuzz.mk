@@ -16,7 +16,7 @@ fuzz-programs: $(FUZZ_TARGETS:%=$(BUILD)/bin/fuzz_%)
 
 $(BUILD)/bin/fuzz_%: $(BUILD)/obj/tests/fuzz/fuzz_%.o $(BUILD)/obj/tests/fuzz/fuzzing.o \
                      $(BUILD)/obj/tests/unit/support/agreement.o \
-                     $(BUILD)/lib/decode.a $(SHARED_ARCHIVES)
+                     $(BUILD)/lib/capture.a $(BUILD)/lib/decode.a $(SHARED_ARCHIVES)
 	@mkdir -p $(@D)
 	$(CC) -pthread $(CFLAGS) -fsanitize=fuzzer $(LDFLAGS) $^ $(DECODE_LIBS) -o $@
 

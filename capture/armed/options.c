@@ -37,6 +37,8 @@ static const char *conflict_with_arm(const struct cst_request *request)
     if (request->levels & CST_LEVEL_USER && request->levels != CST_LEVELS_DEFAULT)
         return "--arm cannot trace user code, since nothing stays behind to note what processes "
                "run";
+    if (request->slower_than)
+        return "--slower-than needs cs-capture to stay, so --arm cannot go with it";
     if (request->cycle_threshold)
         return "--arm counts cycles anyway, and needs to choose the threshold; leave --cycles out";
     return NULL;
@@ -57,6 +59,6 @@ const char *cst_settle_arming_options(struct cst_request *request)
     request->cycle_threshold = SIGNATURES + (uint32_t)(random % SIGNATURES);
     request->levels &= ~(unsigned)CST_LEVEL_USER;
     if (!cst_request_count(request, CST_FILTER_STOP_ON))
-        CST_APPEND(request->filters, (struct cst_filter){ CST_FILTER_STOP_ON, CST_PANIC });
+        CST_APPEND(request->filters, (struct cst_filter){ CST_FILTER_STOP_ON, .text = CST_PANIC });
     return conflict;
 }

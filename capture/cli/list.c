@@ -222,7 +222,7 @@ int cst_print_plan(const struct cst_topology *topology, struct cst_request *requ
         if (!filter->placed)
             cst_print_line("# %s %s: 0 stands for its address, which is known once it is loaded",
                            cst_filter_option(filter->role), filter->text);
-        if (filter->role == CST_FILTER_STOP_ON)
+        if (filter->role == CST_FILTER_STOP_ON && !filter->implied)
             cst_print_line("# --stop-on uses %s", cst_trigger_description(&runner.plan.trigger));
     }
     if (request->slower_than && cst_request_stop_on(request)->edges.sought)

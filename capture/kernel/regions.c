@@ -1,6 +1,7 @@
 #include "capture/kernel/regions.h"
 
 #include "capture/clock/clock.h"
+#include "capture/hardware/sysfs.h"
 #include "common/lines.h"
 #include "common/text.h"
 #include "snapshot/perf/perf.h"
@@ -281,6 +282,33 @@ void cst_kernel_regions_update(struct cst_kernel_regions *regions, struct cst_ke
         free(loaded.at);
     }
     free(loads.at);
+}
+
+static bool is_starting(const struct cst_kernel_regions *regions, const char *module)
+{
+    return !strcmp(cst_sysfs_text(regions->root, "/sys/module/%s/initstate", module).text,
+                   "coming");
+}
+
+void cst_kernel_regions_add_inits(struct cst_kernel_regions *regions)
+{
+    modules loaded = read_modules(regions);
+
+    CST_EACH (module, loaded) {
+        size_t count = regions->list.count;
+        uint64_t born = 0,
+                 start = cst_sysfs_number(0, regions->root, "/sys/module/%s/sections/.init.text",
+                                          module->name);
+
+        CST_EACH (region, regions->list)
+            born = is_region_of(region, module) ? region->life.from : born;
+        if (!born || !start || !is_starting(regions, module->name))
+            continue;
+        add_allocation(regions, module->name, start, start + module->size, born);
+        if (!is_starting(regions, module->name))
+            forget_from(regions, count);
+    }
+    free(loaded.at);
 }
 
 void cst_kernel_regions_free(struct cst_kernel_regions *regions)

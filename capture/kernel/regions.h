@@ -40,6 +40,9 @@ void cst_kernel_regions_begin(struct cst_kernel_regions *regions);
 void cst_kernel_regions_update(struct cst_kernel_regions *regions, struct cst_kernel_events *events,
                                bool thorough);
 
+/* Adds the init code of each new module that is still starting, as one is that has oopsed there. */
+void cst_kernel_regions_add_inits(struct cst_kernel_regions *regions);
+
 void cst_kernel_regions_free(struct cst_kernel_regions *regions);
 
 #endif

@@ -198,6 +198,7 @@ void cst_kernel_store(struct cst_kernel_regions *regions, struct cst_kernel_even
                               ? NULL
                               : cst_kcore_read(&regions->kcore, region->start, region->end));
     cst_kernel_regions_update(regions, events, true);
+    cst_kernel_regions_add_inits(regions);
 
     struct storing to = { .regions = regions,
                           .rec = rec,

@@ -13,6 +13,7 @@
 #include "capture/output/ready_file.h"
 #include "capture/plan/filter.h"
 #include "capture/plan/journal.h"
+#include "capture/plan/kernel_event.h"
 #include "capture/process/affinity.h"
 #include "capture/session/observe.h"
 #include "capture/session/trigger.h"
@@ -65,9 +66,12 @@ static void explain_filters(const struct cst_session *session)
     CST_EACH (filter, request->filters) {
         const char *option = cst_filter_option(filter->role);
 
+        if (filter->implied)
+            continue;
         if (!filter->placed && !filter->in_process)
             cst_say("%s %s waits for the workload to load that code", option, filter->text);
-        else if (!filter->in_process && filter->symbol && !filter->file && session->workload.pid)
+        else if (!filter->in_process && filter->symbol && !filter->file && session->workload.pid &&
+                 !cst_is_kernel_event(filter))
             cst_say("%s %s is not the workload's own, but at %#llx; write SYMBOL@FILE for another",
                     option, filter->text, (unsigned long long)filter->first);
         if (filter->role == CST_FILTER_STOP_ON)

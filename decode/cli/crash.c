@@ -104,10 +104,10 @@ static void report(struct cst_job *job, const struct cst_input *input,
 int cst_view_crash(struct cst_job *job, struct cst_error *err)
 {
     struct cst_selection *selection = &job->request->options->selection;
-    bool command_only = !selection->all && !selection->pids.count && !selection->tids.count;
+    const struct cst_selection asked = *selection;
     struct cst_crash_watch watch;
 
-    selection->all |= command_only; /* the kernel may die in any thread */
+    *selection = cst_crash_selection(&asked);
 
     struct cst_input *input = cst_job_decode(job, 0, err);
 
@@ -118,7 +118,7 @@ int cst_view_crash(struct cst_job *job, struct cst_error *err)
     int result = cst_flow_drain(input->flow, NULL, NULL, err);
 
     if (!result) {
-        struct cst_crash crash = cst_find_crash(&watch, command_only);
+        struct cst_crash crash = cst_find_crash(&watch, &asked);
 
         report(job, input, &crash);
     }

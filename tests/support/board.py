@@ -55,6 +55,7 @@ FEATURES = {
     "a way to stop a process when it maps code": not IS_OLD and "6.1" not in MORE_OPTIONS,
     "writes to code through /proc/PID/mem with no tracer": not IS_NEWEST,
     "a network driver": not IS_IMAGE and "6.1" not in MORE_OPTIONS,
+    "kdump": not IS_IMAGE and "6.1" not in MORE_OPTIONS,
     "fanotify": not IS_IMAGE and "6.1" not in MORE_OPTIONS,
 }
 
@@ -81,6 +82,7 @@ JUNO_HOSTILE = Machine("--board juno-r2 --kaslr --kpti --cpus 4 --dead-etm 3 --c
 JUNO_EL2 = Machine("--board juno-r2 --cpus 2 --el2 --quirks", "a driver for the Neoverse N1")
 JUNO_OVERFLOWING = Machine("--board juno-r2 --cpus 2 --overflow --clock stopped --power-down "
                            "--stale")
+JUNO_CRASHING = Machine("--board juno-r2 --cpus 2", "kdump")  # for one job alone
 WHALE2 = Machine("--board whale2")
 WHALE2_LOOP = Machine("--board whale2-loop")
 
@@ -130,18 +132,20 @@ class Job:
     `record` holds options for board-record ("" for none), to record the whole script. A script can
     also call board-record itself. Sources and sinks are switched off after each job.
     `needs` is one of FEATURES, without which the job's tests are skipped.
+    With `after_panic`, the script must end in a panic, and that one goes on in the crash kernel.
     """
 
     declared = {}
 
     def __init__(self, name, script, files=None, machine=JUNO, record=None, timeout=120,
-                 needs=None):
+                 needs=None, after_panic=None):
         assert name not in Job.declared, f"two jobs are called {name}"
         Job.declared[name] = self
         self.name, self.files = name, files or {}
         self.script = machine.translation().to_old(script) if IS_OLD else script
         self.lacks = [each for each in (needs, machine.needs) if each and not FEATURES[each]]
         self.machine, self.record, self.timeout = machine, record, timeout
+        self.after_panic = after_panic
         self.place = RESULTS / name
         self.tried = False
         self.board_said = ""
@@ -177,6 +181,8 @@ class Job:
         files = {f"work/{name}": source for name, source in self.files.items()}
         files.update(script=self.script, start=f"{recorder}sh -e ../script",
                      timeout=str(self.timeout))
+        if self.after_panic:
+            files["after-panic"] = self.after_panic
         return {name: content(source) for name, source in files.items()}
 
     @functools.cached_property
@@ -223,15 +229,23 @@ def board_key():
     return hashlib.sha256(b"".join(path.read_bytes() for path in parts)).hexdigest()
 
 
+def words_to_run(jobs):
+    if not jobs[0].after_panic:
+        return ["--in-memory", "--", "board-jobs", *(job.name for job in jobs)]
+    job, = jobs
+    step = f"cd {job.name}/work; sh -e ../%s >> ../stdout 2>> ../stderr; echo %s > ../status"
+    return ["--after-panic", step % ("after-panic", "$?"), "--", step % ("script", 1)]
+
+
 def boot(machine, jobs):
     RESULTS.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=RESULTS.parent) as share:
         for job in jobs:
             job.write(Path(share, job.name))
         done = subprocess.run(
-            [BOARD / "run", *machine.words(), "--in-memory", "--share", share,
+            [BOARD / "run", *machine.words(), "--share", share,
              "--timeout", str(SECONDS_TO_BOOT + sum(job.timeout for job in jobs)),
-             "--", "board-jobs", *(job.name for job in jobs)],
+             *words_to_run(jobs)],
             stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, errors="backslashreplace")
         for job in jobs:
             job.keep(Path(share, job.name), done.stdout)

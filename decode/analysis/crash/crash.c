@@ -142,7 +142,7 @@ static enum proof judge_outside_process(const struct cst_crash_watch *watch,
 const struct cst_listed_frame *cst_find_last_resort(const struct cst_incident *incident)
 {
     static const char names[] = "*(_)@(abort|?(g)raise|gsignal|pthread_kill|assert_?(perror_)fail|"
-                                "stack_chk_fail|chk_fail|?(v)panic|die)";
+                                "stack_chk_fail|chk_fail|?(v)panic|die?(_kernel_fault))";
     const struct cst_listed_frame *found = NULL;
 
     CST_EACH (frame, incident->frames) {
@@ -243,7 +243,20 @@ static const struct cst_incident *find_last_seen(struct cst_crash_watch *watch, 
     return &watch->fatal;
 }
 
-struct cst_crash cst_find_crash(struct cst_crash_watch *watch, bool command_only)
+static bool is_command_only(const struct cst_selection *asked)
+{
+    return !asked->all && !asked->pids.count && !asked->tids.count;
+}
+
+struct cst_selection cst_crash_selection(const struct cst_selection *asked)
+{
+    struct cst_selection wider = *asked;
+
+    wider.all |= is_command_only(asked);
+    return wider;
+}
+
+struct cst_crash cst_find_crash(struct cst_crash_watch *watch, const struct cst_selection *asked)
 {
     struct ending ending = ending_of(watch->stacks->tracks->rec);
     struct cst_crash crash = { .exit_status = ending.status, .certain = true };
@@ -252,7 +265,7 @@ struct cst_crash cst_find_crash(struct cst_crash_watch *watch, bool command_only
         crash.cause = watch->fatal_cause;
         crash.incident = &watch->fatal;
     } else {
-        choose_incident(watch, &ending, command_only, &crash);
+        choose_incident(watch, &ending, is_command_only(asked), &crash);
     }
     /* The command's own end outweighs what became of a child of it. */
     if (!watch->fatal_cause && ending.signal &&

@@ -3,6 +3,7 @@
 #define CST_ANALYSIS_CRASH_CRASH_H
 
 #include "decode/analysis/crash/watch.h"
+#include "decode/select/selection.h"
 
 /* It points into the watch, and into the recording. */
 struct cst_crash {
@@ -14,11 +15,14 @@ struct cst_crash {
     const char *exit_status; /* as it was recorded, or NULL */
 };
 
+/* What to watch for the crash that was `asked` for: the kernel may die outside the command. */
+struct cst_selection cst_crash_selection(const struct cst_selection *asked);
+
 /*
- * After the stacks have finished. With `command_only`, processes outside the captured ones do not
- * count; the kernel always does.
+ * After the stacks have finished. Processes outside the command count only if they are `asked`
+ * for; the kernel always does.
  */
-struct cst_crash cst_find_crash(struct cst_crash_watch *watch, bool command_only);
+struct cst_crash cst_find_crash(struct cst_crash_watch *watch, const struct cst_selection *asked);
 
 /* The outermost frame of abort(), raise(), panic() or the like; NULL if there is none. */
 const struct cst_listed_frame *cst_find_last_resort(const struct cst_incident *incident);

@@ -29,7 +29,7 @@ int cst_find_crash_point(struct cst_criteria *criteria, const struct cst_engine_
     cst_progress_end(&progress);
     cst_stacks_finish(stacks);
 
-    struct cst_crash crash = cst_find_crash(&watch, false);
+    struct cst_crash crash = cst_find_crash(&watch, criteria->selection);
 
     *events = crash.incident ? crash.incident->events : 0;
     cst_crash_watch_free(&watch);

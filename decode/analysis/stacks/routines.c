@@ -26,7 +26,7 @@ static enum cst_kernel_part kernel_part_of(const struct cst_function *function)
         [CST_ACKNOWLEDGES_IRQ] = "*_@(eoi|ack)_@(irq|parent)",
         [CST_SERVES_SYSTEM_CALL] = "arm64_?(compat_)sys_*",
         [CST_SIGNALS_FAULT] = "?(arm64_)force_sig_@(fault*|mceerr)",
-        [CST_OOPSES] = "die",
+        [CST_OOPSES] = "die?(_kernel_fault)",
         [CST_PANICS] = "?(v)panic",
     };
 

@@ -20,11 +20,9 @@ static void write_latency(struct cst_report *report)
     json_decref(rows);
 }
 
-static void write_crash(struct cst_report *report)
+static void write_crash_in(struct cst_report *report, struct cst_crash_watch *watch)
 {
-    const struct cst_selection *selection = report->decoded.selection;
-    struct cst_crash crash = cst_find_crash(
-        &report->crashes, !selection->all && !selection->pids.count && !selection->tids.count);
+    struct cst_crash crash = cst_find_crash(watch, report->decoded.selection);
     struct cst_dwarf *dwarf = cst_dwarf_open(report->input->symbols);
     json_t *document =
         cst_crash_json(&crash, report->input->recording, report->input->symbols, dwarf);
@@ -32,6 +30,40 @@ static void write_crash(struct cst_report *report)
     cst_report_json(report, document, MOST_ITEMS);
     json_decref(document);
     cst_dwarf_close(dwarf);
+}
+
+/* The report's own pass leaves out threads in which the kernel may have died. */
+static bool needs_wider_pass(const struct cst_report *report, const struct cst_selection *wider)
+{
+    const struct cst_recording *rec = report->input->recording;
+    bool has_command = false;
+
+    CST_EACH (thread, rec->threads)
+        has_command |= (*thread)->targeted;
+    return has_command && wider->all != report->decoded.selection->all && !rec->filter.no_kernel;
+}
+
+static void write_crash(struct cst_report *report)
+{
+    const struct cst_input *input = report->input;
+    struct cst_selection wider = cst_crash_selection(report->decoded.selection);
+    size_t problems = input->recording->problems.count;
+    struct cst_crash_watch watch = { 0 };
+    struct cst_error ignored; /* the report's own pass has read the same trace */
+    struct cst_flow *flow = needs_wider_pass(report, &wider)
+                                ? cst_flow_open(input->program, input->symbols,
+                                                report->decoded.options, &wider, &ignored)
+                                : NULL;
+
+    if (flow)
+        cst_crash_watch_start(&watch, cst_flow_stacks(flow));
+
+    bool is_wider = flow && cst_flow_drain(flow, NULL, NULL, &ignored) == 0;
+
+    input->recording->problems.count = problems; /* those of other threads are not the report's */
+    write_crash_in(report, is_wider ? &watch : &report->crashes);
+    cst_crash_watch_free(&watch);
+    cst_flow_close(flow);
 }
 
 void cst_report_write_findings(struct cst_report *report)
