@@ -180,15 +180,22 @@ static void add_threads(struct cst_recording *rec, const char *root)
     cst_names_free(&pids);
 }
 
-/* Nothing will note the context switches from now on, nor the drift of an independent clock. */
+/* How fast a clock that is measured only now becomes less sure. */
+static uint64_t drift_of(const struct cst_timebase *timebase)
+{
+    uint64_t now = cst_now(), seconds = 1000;
+    struct cst_span ahead = { now, now + seconds * CST_SECOND };
+
+    return timebase->kind == CST_TIMEBASE_INDEPENDENT
+               ? cst_timebase_clock(timebase, ahead, 0).slack / seconds + 1
+               : 0;
+}
+
+/* Nothing will note the context switches from now on. */
 static void settle_without_records(struct cst_recording *rec, const struct cst_session *session)
 {
     add_threads(rec, session->request->root);
     cst_settle_clock_and_threads(rec, &session->runner, &session->calibration);
-    if (session->calibration.timebase.kind == CST_TIMEBASE_INDEPENDENT) {
-        rec->clock = (struct cst_clock){ .frequency = rec->clock.frequency };
-        cst_set_fact(rec, "timestamps", "from a clock of their own, not tied to the system's");
-    }
     cst_set_fact(rec, "threads",
                  session->calibration.carrier == CST_TID_NOT_TRACED
                      ? "not known"
@@ -222,6 +229,7 @@ static int describe(struct cst_session *session, struct cst_arming *arming, cons
     const struct cst_listed_symbol *boot_id = cst_listed_symbol(rec, "sysctl_bootid");
 
     arming->boot_id_address = boot_id ? boot_id->address : 0;
+    arming->drift = drift_of(&session->calibration.timebase);
     settle_without_records(rec, session);
     CST_EACH (problem, rec->problems)
         cst_say("%s", problem->message);

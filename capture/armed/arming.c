@@ -23,10 +23,11 @@ int cst_arming_write(const struct cst_arming *arming, const char *dir, struct cs
                              (json_int_t)sink->address, "survival", (int)sink->survival, "buffer",
                              (json_int_t)sink->buffer, "size", (json_int_t)sink->size));
 
-    json_t *note = json_pack(
-        "{si so ss sI sI si so}", "version", VERSION, "folder", json_string_nocheck(arming->folder),
-        "boot_id", arming->boot_id, "boot_id_address", (json_int_t)arming->boot_id_address, "since",
-        (json_int_t)arming->since, "signature", (int)arming->signature, "sinks", sinks);
+    json_t *note = json_pack("{si so ss sI sI sI si so}", "version", VERSION, "folder",
+                             json_string_nocheck(arming->folder), "boot_id", arming->boot_id,
+                             "boot_id_address", (json_int_t)arming->boot_id_address, "since",
+                             (json_int_t)arming->since, "drift", (json_int_t)arming->drift,
+                             "signature", (int)arming->signature, "sinks", sinks);
     char *path = cst_format("%s/" CST_ARMING_NOTE, dir), *text = json_dumps(note, JSON_INDENT(1));
     struct cst_output *out = text ? cst_output_open(path, err) : NULL;
 
@@ -57,16 +58,17 @@ static bool unpack_sink(json_t *item, struct cst_arming *arming, json_error_t *e
 
 static bool unpack(json_t *note, struct cst_arming *arming, json_error_t *error)
 {
-    json_int_t address, since;
+    json_int_t address, since, drift;
     int signature;
     json_t *sinks;
 
-    if (json_unpack_ex(note, error, 0, "{ss ss sI sI si so}", "folder", &arming->folder, "boot_id",
-                       &arming->boot_id, "boot_id_address", &address, "since", &since, "signature",
-                       &signature, "sinks", &sinks) < 0)
+    if (json_unpack_ex(note, error, 0, "{ss ss sI sI sI si so}", "folder", &arming->folder,
+                       "boot_id", &arming->boot_id, "boot_id_address", &address, "since", &since,
+                       "drift", &drift, "signature", &signature, "sinks", &sinks) < 0)
         return false;
     arming->boot_id_address = (uint64_t)address;
     arming->since = (uint64_t)since;
+    arming->drift = (uint64_t)drift;
     arming->signature = (uint32_t)signature;
     for (size_t i = 0; i < json_array_size(sinks); i++)
         if (!unpack_sink(json_array_get(sinks, i), arming, error))

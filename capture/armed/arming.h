@@ -20,8 +20,9 @@ struct cst_armed_sink {
 struct cst_arming {
     const char *folder; /* absolute */
     const char *boot_id;
-    uint64_t boot_id_address;              /* of the kernel's own copy; 0 if it has no symbol */
-    uint64_t since;                        /* when the trace began */
+    uint64_t boot_id_address; /* of the kernel's own copy; 0 if it has no symbol */
+    uint64_t since;           /* when the trace began */
+    uint64_t drift;           /* ns by which the clock's slack grows in each second after that */
     CST_LIST(struct cst_armed_sink) sinks; /* in the order of the snapshot's buffers */
 
     /*

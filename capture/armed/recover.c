@@ -6,6 +6,9 @@
 
 #include "capture/armed/fetch.h"
 #include "capture/armed/recheck.h"
+#include "capture/clock/clock.h"
+#include "capture/clock/probe.h"
+#include "capture/clock/timebase.h"
 #include "capture/output/destination.h"
 #include "capture/plan/journal.h"
 #include "common/say.h"
@@ -88,6 +91,27 @@ static void link_into(struct cst_recording *rec, const char **path, const char *
     free(target);
 }
 
+/* The clock was measured at --arm, which may be days before the trace's end. */
+static void widen_slack(struct cst_recording *rec, const struct cst_arming *arming)
+{
+    if (!rec->clock.tied || !arming->drift)
+        return;
+
+    struct cst_glimpse ends = cst_probe_ends(rec);
+    uint64_t latest = arming->since;
+
+    CST_EACH (seen, ends.timestamps)
+        latest = CST_MAX(latest, cst_clock_time(&rec->clock, seen->ticks));
+    free(ends.timestamps.at);
+    rec->clock.slack += ((latest - arming->since) / CST_SECOND + 1) * arming->drift;
+
+    char *words =
+        cst_timebase_words(&(struct cst_timebase){ .kind = CST_TIMEBASE_INDEPENDENT }, &rec->clock);
+
+    cst_set_fact(rec, "timestamps", words);
+    free(words);
+}
+
 static int write_snapshot(struct cst_recovery *recovery, const char *dir, struct cst_error *err)
 {
     struct cst_recording *rec = recovery->rec;
@@ -105,6 +129,7 @@ static int write_snapshot(struct cst_recovery *recovery, const char *dir, struct
         free(name);
     }
     free(memory);
+    widen_slack(rec, &recovery->arming);
     cst_set_fact(rec, "ended by",
                  recovery->triggered   ? "--stop-on"
                  : recovery->same_boot ? "--recover"

@@ -48,6 +48,18 @@ static void put_cpu(struct cst_output *out, const struct cst_clock *clock, const
     cst_put_text(out, "\n");
 }
 
+static void put_callers(struct cst_output *out, const json_t *stack)
+{
+    for (size_t i = 1; i < json_array_size(stack); i++) {
+        const json_t *frame = json_array_get(stack, i);
+
+        if (*cst_text_of(frame, "exception"))
+            cst_put_format(out, "          <%s>\n", cst_text_of(frame, "exception"));
+        if (*cst_text_of(frame, "place"))
+            cst_put_format(out, "      #%-2zu %s\n", i, cst_text_of(frame, "place"));
+    }
+}
+
 static void put_text(struct cst_output *out, const struct cst_input *input, struct cst_dwarf *dwarf,
                      const struct cst_crash *crash, const json_t *document)
 {
@@ -72,8 +84,10 @@ static void put_text(struct cst_output *out, const struct cst_input *input, stru
     put_last_lines(out, json_object_get(document, "last_lines"));
     if (json_array_size(cpus))
         cst_put_text(out, "\n── the other CPUs ──\n");
-    for (size_t i = 0; i < json_array_size(cpus); i++)
+    for (size_t i = 0; i < json_array_size(cpus); i++) {
         put_cpu(out, clock, json_array_get(cpus, i));
+        put_callers(out, json_object_get(json_array_get(cpus, i), "stack"));
+    }
 }
 
 static void report(struct cst_job *job, const struct cst_input *input,
@@ -103,11 +117,12 @@ static void report(struct cst_job *job, const struct cst_input *input,
 
 int cst_view_crash(struct cst_job *job, struct cst_error *err)
 {
-    struct cst_selection *selection = &job->request->options->selection;
-    const struct cst_selection asked = *selection;
+    const struct cst_selection asked = job->request->options->selection;
     struct cst_crash_watch watch;
 
-    *selection = cst_crash_selection(&asked);
+    /* As an option, since each pass makes its selection anew from those. */
+    if (cst_crash_selection(&asked).all && !asked.all)
+        cstrace_options_set(job->request->options, "all", NULL, NULL);
 
     struct cst_input *input = cst_job_decode(job, 0, err);
 

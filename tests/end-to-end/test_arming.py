@@ -25,6 +25,7 @@ def list_functions(tree, *lacking):
 @pytest.fixture
 def juno(tmp_path):
     tree = trees.juno(tmp_path / "root", 2)
+    tree.write(f"{trees.NODES}/compatible", b"acme,board\0")  # Juno's own file avoids the ETR
     list_functions(tree)
     tree.write(BOOT_ID, "first")
     tree.write(CRASH_LOADED, 1)
@@ -205,3 +206,13 @@ def test_arming_does_not_erase_the_trace_of_an_earlier_panic(juno):
     juno.write(f"dev/crash_{ETR}", trace_with(256))
     assert "an earlier panic" in on(juno, "--arm", status=1)
     assert juno.get(ETR, "buf_mode_preferred") == "auto"
+
+
+def test_idle_states_are_off_for_as_long_as_it_is_armed(juno):
+    state = juno.root / "sys/devices/system/cpu/cpu1/cpuidle/state1/disable"
+    juno.write(state, 0)
+    folder, trace = arm(juno)
+    assert state.read_text() == "1\n"
+    juno.write(f"dev/{ETR}", trace)
+    on(juno, "--recover", folder)
+    assert state.read_text() == "0\n"

@@ -2,13 +2,13 @@
 
 The panic is recovered through /proc/vmcore, and on the newest kernel through /dev/crash_tmc_etr0.
 """
+import json
 import re
 import runpy
+import shutil
 import struct
 import tempfile
 from pathlib import Path
-
-import pytest
 
 from support import board
 from support.captures import Capture, PRELUDE, job
@@ -44,7 +44,7 @@ echo 0 > $cti/enable
 
 # CPU 1 spins while CPU 0 panics.
 CRASH = """
-taskset 2 sh -c 'touch /tmp/spinning; while :; do :; done' &
+taskset 2 sh -c 'touch /tmp/spinning; while :; do umask 22; done' &
 until [ -e /tmp/spinning ]; do :; done
 taskset 1 sh -c 'echo $$ > crasher; echo c > /proc/sysrq-trigger'
 """
@@ -96,5 +96,108 @@ keep repeated cs-capture --recover panic
               files={"warn.sh": WARN, "crash.sh": CRASH, "broken.ko": broken_module})
 
 
-def test_boots():
-    CRASHES.result()
+def names(stack):
+    return [frame["function"] for frame in stack]
+
+
+def logged_stack(log):
+    """The callers in the last backtrace that the kernel printed, up to its system call."""
+    functions = re.findall(r"\]  (\S+)\+0x\w+/0x", log.rpartition("Call trace:")[2])
+    return functions[:next(n for n, name in enumerate(functions) if "_sys_" in name) + 1]
+
+
+def assert_ends_as_it_ran(capture, cpu, count=100000, traps=0):
+    """The board counts the BRK of a WARN as run, but the trace has only its exception."""
+    listing = decode(capture.path, "--all", "--trust-code", "--cpu", cpu, "-F", "addr").stdout
+    got = [int(line, 16) for line in listing.rsplit(None, count)[1:]]
+    record, ran = capture.record(), []
+    for piece in reversed(record.slices(cpu=cpu, el=1, traced=True)):
+        if len(ran) < count + traps:
+            ran[:0] = record.addresses_in(piece)
+    unlisted = set(ran[-count - traps:]) - set(got)
+    assert len(got) == count and len(unlisted) == traps
+    assert_same_path(got, [address for address in ran if address not in unlisted][-count:])
+
+
+def test_a_warning_ends_the_trace_and_is_no_crash():
+    capture = Capture(CRASHES, "warning")
+    assert "warning ran, and the trace ends there" in capture.said
+    cpu = re.search(r"WARNING.*?CPU[:#] ?(\d)", capture.result.text("warning.log"))[1]
+    assert_ends_as_it_ran(capture, int(cpu), traps=1)
+    last = decode(capture.path, "--last", 1).stdout.rpartition("call stack of")[2]
+    stack = re.findall(r"#\d+ +(\S+)\+0x", last)
+    assert stack[0] == "__warn"
+    assert_within(logged_stack(capture.result.text("warning.log")), stack)
+    assert not decode_json("crash", capture.path)["crashed"]
+
+
+def assert_within(logged, stack):
+    """The kernel's backtrace lacks tail calls, and the caller of a function with no frame yet."""
+    rest = iter(stack)
+    assert len(logged) > 4 and all(name in rest for name in logged), (logged, stack)
+
+
+def test_an_oops_is_shown_at_its_fault_and_a_warning_before_it_does_not_stop_the_trace():
+    capture = Capture(CRASHES, "oops")
+    log = capture.result.text("oops.log")
+    assert log.index("WARNING") < log.index("Oops")
+    crash = decode_json("crash", capture.path)
+    assert_ends_as_it_ran(capture, crash["cpu"], count=1000)
+    tid, offset = re.search(r"PID: (\d+) Comm: insmod.*?pc : \w+(\+0x\w+)", log, re.DOTALL).groups()
+    assert (crash["cause"], crash["tid"], crash["exception"]) == ("oops", int(tid), "data fault")
+    assert crash["stack"][0]["place"].endswith("init_module" + offset)
+    assert_within(logged_stack(log)[1:], names(crash["stack"]))
+
+
+def test_the_report_finds_an_oops_outside_the_command_as_crash_does(tmp_path):
+    snapshot = shutil.copytree(Capture(CRASHES, "oops").path, tmp_path / "oops")
+    side = json.loads((snapshot / "recording.json").read_text())
+    for thread in side["threads"]:
+        thread["targeted"] = thread.get("targeted", False) and thread.get("name") != "insmod"
+    (snapshot / "recording.json").write_text(json.dumps(side))
+    summary = decode_json("crash", snapshot)["summary"]
+    assert summary.startswith("oops in insmod")
+    decode("export", snapshot, "--to", "html", "-o", tmp_path / "page.html")
+    assert summary in (tmp_path / "page.html").read_text()
+
+
+def test_an_armed_capture_keeps_the_devices_until_it_is_recovered():
+    result = CRASHES.result()
+    assert "calm is armed" in Capture(CRASHES, "second", status=1).said
+    assert "calm is armed" in Capture(CRASHES, "restore", status=1).said
+    assert "calm is armed" in result.text("check.report")
+    assert "has its trace already" in Capture(CRASHES, "again").said
+    assert result.text("after") == result.text("before")
+
+
+def test_code_that_was_patched_after_arming_is_a_gap():
+    capture = Capture(CRASHES, "calm")
+    assert capture.problems() == {"changed-code"}
+    tid = capture.record().slices(traced=True)[-1].tid
+    ran = capture.record().addresses(tid=tid, traced=True)
+    assert_same_path(capture.addresses("--tid", tid, "--trust-code")[-len(ran):], ran)
+    assert len(capture.addresses("--tid", tid)) < len(capture.addresses("--tid", tid, "--trust-code"))
+
+
+def test_a_panic_is_recovered_in_the_crash_kernel():
+    capture = Capture(CRASHES, "panic")
+    assert ("reserved memory" if board.IS_NEWEST else "/proc/vmcore") in capture.said
+    assert "has its trace already" in Capture(CRASHES, "repeated").said
+    for cpu in 0, 1:
+        assert_ends_as_it_ran(capture, cpu, count=1000)
+    crash = decode_json("crash", capture.path)
+    assert (crash["cause"], crash["cpu"]) == ("panic", 0)
+    assert crash["tid"] == int(capture.result.text("crasher"))
+    assert_within(["panic", "sysrq_handle_crash", "write_sysrq_trigger", "vfs_write",
+                   "__arm64_sys_write", "vectors"], names(crash["stack"]))
+    other, = crash["other_cpus"]
+    last = capture.record().slices(cpu=1, traced=True)[-1]
+    assert other["tid"] == last.tid and other["stack"]
+    assert int(other["address"], 16) == capture.record().addresses_in(last)[-1]
+    assert abs(other["time_ns"] - crash["time_ns"]) < 60e9
+
+
+def test_the_folder_of_another_boot_or_of_an_earlier_capture_is_refused():
+    assert "another boot than the one that crashed" in Capture(CRASHES, "foreign", status=1).said
+    assert re.search("no longer point to the buffer|another capture's",
+                     Capture(CRASHES, "stale", status=1).said)

@@ -7,7 +7,9 @@
 
 enum {
     /* A stray return is blamed for a crash that follows within so many instructions. */
-    STRAY_REACH = 100000
+    STRAY_REACH = 100000,
+    /* From the kernel's first sign of dying to the end of a trace that --stop-on ends there. */
+    STOP_REACH = 200,
 };
 
 /* How strongly an incident is shown to be the crash. */
@@ -243,6 +245,14 @@ static const struct cst_incident *find_last_seen(struct cst_crash_watch *watch, 
     return &watch->fatal;
 }
 
+/* The end of each CPU's trace then says where it was, more exactly than timestamps do. */
+static bool all_cpus_stopped_there(const struct cst_crash_watch *watch)
+{
+    return watch->fatal.cpu_frames.count &&
+           fits(fact(watch->stacks->tracks->rec, "stop-on method"), "cross triggers*") &&
+           cst_instructions_run(watch->fatal.stack) - watch->died_at <= STOP_REACH;
+}
+
 static bool is_command_only(const struct cst_selection *asked)
 {
     return !asked->all && !asked->pids.count && !asked->tids.count;
@@ -261,6 +271,8 @@ struct cst_crash cst_find_crash(struct cst_crash_watch *watch, const struct cst_
     struct ending ending = ending_of(watch->stacks->tracks->rec);
     struct cst_crash crash = { .exit_status = ending.status, .certain = true };
 
+    if (all_cpus_stopped_there(watch))
+        cst_record_cpu_stacks(&watch->fatal, watch->stacks);
     if (watch->fatal_cause) {
         crash.cause = watch->fatal_cause;
         crash.incident = &watch->fatal;

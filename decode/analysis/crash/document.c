@@ -293,6 +293,9 @@ static json_t *cpus_json(const struct writer *writer, const struct cst_incident 
         }
         if (activity->ticks)
             set_time(writer, object, activity->ticks);
+        if (seen && incident->cpu_frames.count)
+            json_object_set_new(object, "stack",
+                                stack_json(writer, incident->cpu_frames.at[source->index]));
         json_array_append_new(list, object);
     }
     return list;

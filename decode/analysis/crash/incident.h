@@ -31,7 +31,8 @@ struct cst_incident {
 
     cst_frame_list frames;
     struct cst_trail trail;
-    CST_LIST(struct cst_activity) cpus; /* by source index */
+    CST_LIST(struct cst_activity) cpus;  /* by source index */
+    CST_LIST(cst_frame_list) cpu_frames; /* the same, but only where the kernel dies */
 };
 
 static inline uint64_t cst_instructions_run(const struct cst_stack *stack)
@@ -42,6 +43,10 @@ static inline uint64_t cst_instructions_run(const struct cst_stack *stack)
 /* Replaces what `incident` holds, with the present. */
 void cst_record_incident(struct cst_incident *incident, enum cst_incident_kind kind,
                          struct cst_stacks *stacks, const struct cst_stack *stack);
+
+/* Replaces `cpus` with the present, and adds their stacks. */
+void cst_record_cpu_stacks(struct cst_incident *incident, const struct cst_stacks *stacks);
+
 void cst_incident_free(struct cst_incident *incident);
 
 #endif

@@ -148,6 +148,8 @@ static void kernel_dies(struct cst_crash_watch *watch, const struct cst_stack *s
     } else {
         cst_record_incident(&watch->fatal, CST_KERNEL_DIES, watch->stacks, stack);
     }
+    watch->died_at = cst_instructions_run(stack);
+    cst_record_cpu_stacks(&watch->fatal, watch->stacks);
 }
 
 static void enter(struct cst_observer *observer, const struct cst_stack *stack,

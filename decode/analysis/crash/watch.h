@@ -37,6 +37,7 @@ struct cst_crash_watch {
     struct cst_incident fatal;
     const char *fatal_cause;
     bool panicked;
+    uint64_t died_at; /* where the kernel dies: its thread's instructions by then */
 };
 
 void cst_crash_watch_start(struct cst_crash_watch *watch, struct cst_stacks *stacks);
