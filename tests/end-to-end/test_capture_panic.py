@@ -175,8 +175,9 @@ def test_code_that_was_patched_after_arming_is_a_gap():
     assert capture.problems() == {"changed-code"}
     tid = capture.record().slices(traced=True)[-1].tid
     ran = capture.record().addresses(tid=tid, traced=True)
-    assert_same_path(capture.addresses("--tid", tid, "--trust-code")[-len(ran):], ran)
-    assert len(capture.addresses("--tid", tid)) < len(capture.addresses("--tid", tid, "--trust-code"))
+    trusted = capture.addresses("--tid", tid, "--trust-code")
+    assert_same_path(trusted[-len(ran):], ran)
+    assert len(capture.addresses("--tid", tid)) < len(trusted)
 
 
 def test_a_panic_is_recovered_in_the_crash_kernel():
