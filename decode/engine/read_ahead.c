@@ -5,11 +5,14 @@ enum {
     ETM4_LEAD_IN = 256,
     OTHER_LEAD_IN = 1536, /* there they have periods of their own */
     LONGEST_LEAD_IN = 64 * 1024,
+    MOST_MISSES = 2, /* guesses that fail in a row, before lead-ins begin a sync point earlier */
 };
 
-/* One source's feeds. All but `oldest` belongs to the thread whose turn it is to read. */
+/* One source's feeds. All but the first two belong to the thread whose turn it is to read. */
 struct supply {
-    struct cst_feed *oldest, *newest;
+    struct cst_feed *oldest;
+    _Atomic unsigned misses;
+    struct cst_feed *newest;
     uint64_t from_window, from_offset;
     bool open, resumed;
     size_t first_segment;
@@ -111,8 +114,16 @@ static void add_section(struct cst_read_ahead *ahead, const struct cst_section *
             add_feed(ahead, section, &(struct cst_portion){ .source = ahead->rec->sources.at[i] });
 }
 
-/* Moves the source's lead-in up to the last sync point that is far enough from the stretch's end.
+/*
+ * With a return stack, atoms may come before a sync point's address, and only an earlier one tells
+ * their calls. Other state may come late too, such as a timestamp just ahead of the next.
  */
+static bool needs_two_syncs(const struct supply *supply, const struct cst_source *source)
+{
+    return supply->misses >= MOST_MISSES || cst_traits_of(source).return_stack;
+}
+
+/* Moves the source's lead-in up to the last sync point that is far enough from the end. */
 static void find_lead_in(struct supply *supply, const struct cst_stretch *stretch)
 {
     enum cst_protocol protocol = stretch->source->protocol;
@@ -125,9 +136,7 @@ static void find_lead_in(struct supply *supply, const struct cst_stretch *stretc
         size_t size = CST_MIN(feed->portion.size, left - least);
         const uint8_t *sync = size ? cst_last_sync(protocol, bytes, bytes + size) : NULL;
 
-        /* Atoms may come before a sync point's address, and only an earlier one tells their calls.
-         */
-        if (sync && cst_traits_of(stretch->source).return_stack)
+        if (sync && needs_two_syncs(supply, stretch->source))
             sync = cst_last_sync(protocol, bytes, sync);
         if (sync) {
             supply->lead_in = (struct cst_feeds){ .first = feed, .from = (size_t)(sync - bytes) };
@@ -287,8 +296,13 @@ int cst_read_ahead_next(struct cst_read_ahead *ahead, struct cst_window_stretche
     return 0;
 }
 
-void cst_read_ahead_reach(struct cst_read_ahead *ahead, const struct cst_stretch *stretch)
+void cst_read_ahead_reach(struct cst_read_ahead *ahead, const struct cst_stretch *stretch,
+                          bool guessed)
 {
-    free_feeds_before(&ahead->supplies[stretch->source->index],
+    struct supply *supply = &ahead->supplies[stretch->source->index];
+
+    if (stretch->start && supply->misses < MOST_MISSES)
+        supply->misses = guessed ? 0 : supply->misses + 1;
+    free_feeds_before(supply,
                       stretch->lead_in.first ? stretch->lead_in.first : stretch->feeds.first);
 }

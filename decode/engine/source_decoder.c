@@ -83,10 +83,10 @@ static void accept_current(struct cst_source_decoder *decoder)
     struct cst_worker *worker = cst_worker(decoder->workers, 0);
     const struct cst_verdicts *verdicts = &decoder->workers->verdicts;
     uint32_t edition = decoder->resumed_edition ? decoder->resumed_edition : verdicts->edition;
+    bool guessed = stretch->start && cst_source_states_agree(stretch->start, decoder->state);
 
-    cst_read_ahead_reach(decoder->read_ahead, stretch);
-    if (!stretch->start || stretch->edition != edition ||
-        !cst_source_states_agree(stretch->start, decoder->state)) {
+    cst_read_ahead_reach(decoder->read_ahead, stretch, guessed);
+    if (!guessed || stretch->edition != edition) {
         decoder->stats.unguessed_bytes += stretch->bytes;
         cst_stretch_decode(worker, stretch, decoder->state, edition);
     }
