@@ -1,5 +1,11 @@
 #include "decode/engine/checkpoint.h"
 
+static bool is_inside_stretch(const struct cst_source_decoder *decoder)
+{
+    return decoder->accepted &&
+           (cst_event_queue_ready(&decoder->current->queue) || decoder->current->paused_at);
+}
+
 static void take_source(struct cst_checkpoint *checkpoint, const struct cst_source_decoder *decoder)
 {
     const struct cst_source *source = decoder->source;
@@ -10,12 +16,12 @@ static void take_source(struct cst_checkpoint *checkpoint, const struct cst_sour
 
     *delivered =
         (struct cst_stretch_checkpoint){ decoder->resumed_edition, decoder->resumed_place };
-    if (decoder->accepted && !cst_event_queue_ready(&stretch->queue) && !stretch->paused_at) {
-        state = stretch->end;
-        stretch = stretch->next;
-    } else if (decoder->accepted) {
+    if (is_inside_stretch(decoder)) {
         *delivered =
             (struct cst_stretch_checkpoint){ stretch->edition, cst_source_decoder_place(decoder) };
+    } else if (decoder->accepted) {
+        state = stretch->end;
+        stretch = stretch->next;
     }
     checkpoint->starts[source->index] =
         (struct cst_source_start){ .window =
@@ -27,8 +33,26 @@ static void take_source(struct cst_checkpoint *checkpoint, const struct cst_sour
     buffer->finished &= !stretch;
 }
 
+bool cst_merge_is_between_groups(const struct cst_merge *merge)
+{
+    for (size_t i = 0; i < merge->recording->sources.count; i++) {
+        const struct cst_source_decoder *decoder = &merge->decoders[i];
+
+        if (decoder->resumed_edition
+                ? decoder->resumed_place.event
+                : is_inside_stretch(decoder) && cst_source_decoder_place(decoder).event)
+            return false;
+    }
+    return true;
+}
+
 struct cst_checkpoint *cst_checkpoint_take(const struct cst_merge *merge)
 {
+    for (size_t i = 0; i < merge->recording->buffers.count; i++)
+        if (!merge->inputs[i].exhausted &&
+            merge->inputs[i].next.number < merge->inputs[i].windows_due)
+            return NULL;
+
     const struct cst_recording *rec = merge->recording;
     const struct cst_verdicts *verdicts = &merge->workers.verdicts;
     struct cst_checkpoint *checkpoint = cst_alloc(1, sizeof *checkpoint);
@@ -55,8 +79,7 @@ struct cst_checkpoint *cst_checkpoint_take(const struct cst_merge *merge)
     return checkpoint;
 }
 
-int cst_checkpoint_apply(const struct cst_checkpoint *checkpoint, struct cst_merge *merge,
-                         struct cst_error *err)
+void cst_checkpoint_apply(const struct cst_checkpoint *checkpoint, struct cst_merge *merge)
 {
     struct cst_verdicts *verdicts = &merge->workers.verdicts;
 
@@ -69,12 +92,6 @@ int cst_checkpoint_apply(const struct cst_checkpoint *checkpoint, struct cst_mer
         merge->decoders[i].resumed_edition = checkpoint->stretches[i].edition;
         merge->decoders[i].resumed_place = checkpoint->stretches[i].place;
     }
-    for (size_t i = 0; i < merge->recording->buffers.count; i++) {
-        struct cst_buffer_input *input = &merge->inputs[i];
-
-        while (!input->exhausted && input->next.number < checkpoint->buffers[i].windows_taken)
-            if (cst_merge_take_window(merge, input, err) < 0)
-                return -1;
-    }
-    return 0;
+    for (size_t i = 0; i < merge->recording->buffers.count; i++)
+        merge->inputs[i].windows_due = checkpoint->buffers[i].windows_taken;
 }

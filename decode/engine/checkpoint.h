@@ -31,10 +31,11 @@ struct cst_checkpoint {
     uint32_t edition;
 };
 
+/* As cst_engine_is_between_groups, and cst_engine_checkpoint. */
+bool cst_merge_is_between_groups(const struct cst_merge *merge);
 struct cst_checkpoint *cst_checkpoint_take(const struct cst_merge *merge);
 
 /* For a merge whose readers are at the checkpoint's windows, and whose sources have its starts. */
-int cst_checkpoint_apply(const struct cst_checkpoint *checkpoint, struct cst_merge *merge,
-                         struct cst_error *err);
+void cst_checkpoint_apply(const struct cst_checkpoint *checkpoint, struct cst_merge *merge);
 
 #endif

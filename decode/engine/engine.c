@@ -20,7 +20,6 @@ enum {
 struct cst_engine {
     struct cst_merge merge;
     uint64_t bytes; /* to be read */
-    bool resumed;
 };
 
 /* What a sample is to read, if not the options' choice. */
@@ -97,6 +96,8 @@ static size_t start_workers(struct cst_merge *merge, struct cst_program *program
         .merging = sources > 1,
         .trace_bytes = bytes,
         .events_per_byte = CST_MAX(EVENT_BUDGET / (window * buffers), 1U),
+        .digests_by_group = options->digests_by_group,
+        .watch = options->watch,
     };
     cst_verdicts_start(&workers->verdicts, merge->recording);
     cst_workers_start(workers);
@@ -233,11 +234,10 @@ struct cst_engine *cst_engine_open(struct cst_program *program,
     uint64_t share = SAMPLE / CST_MAX(rec->buffers.count, (size_t)1);
     int result = start(engine, program, options, NULL, err);
 
-    engine->resumed = options->from != NULL;
     for (size_t i = 0; judges && i < rec->sources.count; i++)
         engine->merge.decoders[i].judge = (struct cst_judge){ sample_at, engine };
     if (!result && options->from)
-        result = cst_checkpoint_apply(options->from, &engine->merge, err);
+        cst_checkpoint_apply(options->from, &engine->merge);
     else if (!result && judges)
         result = judge_by_sample(engine, CST_MAX(share, SMALLEST_SAMPLE), NULL, err);
     if (!result)
@@ -275,13 +275,13 @@ void cst_engine_stop(struct cst_engine *engine)
 
 void cst_engine_summarize(struct cst_engine *engine)
 {
-    if (!engine->resumed)
+    if (cst_engine_is_between_groups(engine))
         engine->merge.workers.summarizes = true;
 }
 
 void cst_engine_digest(struct cst_engine *engine, const struct cst_digester *digester)
 {
-    if (!engine->resumed)
+    if (cst_engine_is_between_groups(engine))
         engine->merge.workers.digester = *digester;
 }
 
@@ -292,6 +292,16 @@ int cst_engine_next(struct cst_engine *engine, struct cst_batch *batch, struct c
     if (!result)
         cst_program_report_unread(engine->merge.workers.program);
     return result;
+}
+
+bool cst_engine_met_watched(const struct cst_engine *engine)
+{
+    return engine->merge.met_watched;
+}
+
+bool cst_engine_is_between_groups(const struct cst_engine *engine)
+{
+    return cst_merge_is_between_groups(&engine->merge);
 }
 
 struct cst_checkpoint *cst_engine_checkpoint(const struct cst_engine *engine)

@@ -21,9 +21,9 @@ void cst_engine_close(struct cst_engine *engine);
 void cst_engine_stop(struct cst_engine *engine);
 
 /*
- * Either may be called before the first batch, and does nothing for a decode `from` a checkpoint.
- * With the first, most ranges come as summaries, which is much quicker; a run of ranges still ends
- * in its last range, and its cycles are summed. With a digester there can be no checkpoints.
+ * Either may be called before the first batch, and does nothing unless the engine is between
+ * groups. With the first, most ranges come as summaries, which is much quicker; a run of ranges
+ * still ends in its last range, and its cycles are summed.
  */
 void cst_engine_summarize(struct cst_engine *engine);
 void cst_engine_digest(struct cst_engine *engine, const struct cst_digester *digester);
@@ -34,9 +34,19 @@ void cst_engine_digest(struct cst_engine *engine, const struct cst_digester *dig
  */
 int cst_engine_next(struct cst_engine *engine, struct cst_batch *batch, struct cst_error *err);
 
+/* False if no block of the options' `watch` runs in the last batch, however that was shortened. */
+bool cst_engine_met_watched(const struct cst_engine *engine);
+
+/*
+ * Whether each source is at the start of a group: the events of one context and time in a stretch.
+ * Such a place is the same for ranges, summaries and digests.
+ */
+bool cst_engine_is_between_groups(const struct cst_engine *engine);
+
 /*
  * The place after the last batch. An engine that is opened `from` it gives the events that this one
- * has yet to give, in the same order. It outlives the engine, and the caller frees it.
+ * has yet to give, in the same order. It outlives the engine, and the caller frees it. With a
+ * digester it must be between groups. Ahead of the first batch `from` a checkpoint, it may be NULL.
  */
 struct cst_checkpoint *cst_engine_checkpoint(const struct cst_engine *engine);
 

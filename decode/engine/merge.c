@@ -17,8 +17,8 @@ static void add_stats(struct cst_buffer_stats *sum, const struct cst_buffer_stat
         sum->bytes_by_id[id] += part->bytes_by_id[id];
 }
 
-int cst_merge_take_window(struct cst_merge *merge, struct cst_buffer_input *input,
-                          struct cst_error *err)
+static int take_window(struct cst_merge *merge, struct cst_buffer_input *input,
+                       struct cst_error *err)
 {
     struct cst_window_stretches window;
 
@@ -43,13 +43,16 @@ static int find_live_decoders(struct cst_merge *merge, struct cst_error *err)
     for (size_t i = 0; i < merge->recording->buffers.count; i++) {
         struct cst_buffer_input *input = &merge->inputs[i];
 
+        while (!input->exhausted && input->next.number < input->windows_due)
+            if (take_window(merge, input, err) < 0)
+                return -1;
         for (size_t before = merge->live.count;;) {
             CST_EACH (decoder, input->decoders)
                 if (cst_source_decoder_advance(*decoder))
                     CST_APPEND(merge->live, *decoder);
             if (merge->live.count > before || input->exhausted)
                 break;
-            if (cst_merge_take_window(merge, input, err) < 0)
+            if (take_window(merge, input, err) < 0)
                 return -1;
         }
     }
@@ -131,12 +134,13 @@ int cst_merge_next(struct cst_merge *merge, struct cst_batch *batch, struct cst_
         if (input->exhausted || input->decoders.count == 1 ||
             input->next.number > stretch->window.number + WINDOWS_AHEAD) {
             batch->source = decoder->source;
+            merge->met_watched = stretch->met_watched;
             cst_event_queue_take(&stretch->queue, limit,
                                  merge->workers.summarizes ? SIZE_MAX : LONGEST_BATCH, batch);
             merge->knows_live = cst_event_queue_ready(&stretch->queue);
             return 1;
         }
-        if (cst_merge_take_window(merge, input, err) < 0)
+        if (take_window(merge, input, err) < 0)
             return -1;
     }
 }

@@ -9,6 +9,7 @@ struct cst_buffer_input {
     CST_LIST(struct cst_source_decoder *) decoders;
     struct cst_buffer_stats stats;
     struct cst_window_place next; /* the first window that is not taken in */
+    uint64_t windows_due;         /* a checkpoint had taken so many in */
     bool exhausted;
 };
 
@@ -21,10 +22,8 @@ struct cst_merge {
 
     CST_LIST(struct cst_source_decoder *) live; /* those with events ready */
     bool knows_live;
+    bool met_watched; /* the stretch of the last batch did */
 };
-
-int cst_merge_take_window(struct cst_merge *merge, struct cst_buffer_input *input,
-                          struct cst_error *err);
 
 /* As cst_engine_next. */
 int cst_merge_next(struct cst_merge *merge, struct cst_batch *batch, struct cst_error *err);

@@ -5,6 +5,14 @@
 #include "common/text.h"
 #include "snapshot/recording.h"
 
+struct cst_block;
+
+/* Blocks to look out for. `has` is asked on the workers, about once for each block. */
+struct cst_block_watch {
+    bool (*has)(void *user, const struct cst_block *block);
+    void *user;
+};
+
 struct cst_engine_options {
     unsigned threads;         /* 0 for one per CPU. The events never depend on it */
     bool trust_code;          /* follow code that the trace contradicts */
@@ -23,6 +31,11 @@ struct cst_engine_options {
     /* If not NULL, go on from here. It was taken on the same program, with the same options. */
     const struct cst_checkpoint *from;
 
+    /* A digester's `end` is called between groups too, so what it makes reaches past no checkpoint.
+     */
+    bool digests_by_group;
+
+    struct cst_block_watch watch;           /* zeroed for none: see cst_engine_met_watched */
     struct cst_progress_listener *progress; /* for the passes that can be long; may be NULL */
 };
 

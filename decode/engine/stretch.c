@@ -113,6 +113,8 @@ static void digest(struct run *run, size_t from, size_t group)
         from += batch.count;
         if (next)
             next->at = kept;
+        if (next && run->digester && run->worker->shared->digests_by_group)
+            run->digester->end(run->stretch->part);
     }
     queue->events.count = queue->certain = kept;
 }
@@ -176,6 +178,7 @@ static bool decode(struct cst_worker *worker, struct cst_stretch *stretch, bool 
     while (run.mark->end < run.at)
         run.mark++;
     cst_code_cache_use_edition(worker->cache, stretch->edition);
+    worker->cache->met_watched = false;
     cst_follower_restore(follower, &(run.at ? stretch->end : stretch->start)->follower);
     follower->queue.events = cst_borrow_events(
         shared, follower->summarizes ? stretch->bytes : most_events + SPARE_EVENTS);
@@ -197,6 +200,7 @@ static bool decode(struct cst_worker *worker, struct cst_stretch *stretch, bool 
     stretch->queue = follower->queue;
     stretch->paused_at = run.at < run.end ? run.at : 0;
     stretch->syncs = parsed.syncs;
+    stretch->met_watched = worker->cache->met_watched;
     stretch->contradicted.count = 0;
     move_blocks(&stretch->contradicted, &worker->cache->contradicted);
     if (!is_lead_in)

@@ -28,6 +28,7 @@ struct cst_stretch {
     struct cst_source_state *end;
     size_t paused_at; /* an element's number, or 0 once all are followed */
     uint64_t syncs;
+    bool met_watched;
     cst_blocks entered, contradicted;
 };
 

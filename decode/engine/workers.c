@@ -53,6 +53,7 @@ struct cst_worker *cst_worker(struct cst_workers *workers, unsigned number)
         worker->number = number;
         worker->cache =
             cst_code_cache_open(workers->program, &workers->verdicts, workers->trace_bytes);
+        worker->cache->watch = workers->watch;
         worker->parsers = cst_alloc(source_count(workers), sizeof *worker->parsers);
     }
     return worker;

@@ -26,7 +26,7 @@ struct cst_worker {
     CST_LIST(struct cst_origin_mark) marks;
 };
 
-/* Set the members up to `events_per_byte`, and start `verdicts`. */
+/* Set the members up to `watch`, and start `verdicts`. */
 struct cst_workers {
     struct cst_program *program;
     unsigned count;
@@ -34,6 +34,8 @@ struct cst_workers {
     bool merging;           /* several sources are decoded */
     uint64_t trace_bytes;   /* in all */
     size_t events_per_byte; /* beyond which a stretch pauses until they are delivered */
+    bool digests_by_group;
+    struct cst_block_watch watch;
     struct cst_verdicts verdicts;
 
     bool summarizes;

@@ -1,6 +1,7 @@
 #include "decode/replay/breakpoints.h"
 
 #include "common/search.h"
+#include "decode/program/code/spaces.h"
 
 static size_t count_below(const struct cst_breakpoints *breakpoints, uint64_t address)
 {
@@ -52,6 +53,38 @@ void cst_prepare_breakpoints(struct cst_breakpoints *breakpoints)
 
         distance = *own = (uint16_t)(*own ? distance + (distance != UINT16_MAX) : 0);
     }
+}
+
+static bool has_any_in(const struct cst_breakpoints *breakpoints, const struct cst_block *block,
+                       const struct cst_mapping *mapping)
+{
+    if (cst_bytes_image(mapping) != cst_bytes_image(block->mapping))
+        return false;
+
+    struct cst_bytes mapped = cst_mapping_bytes(breakpoints->layout->program, mapping);
+    uint64_t into = (uintptr_t)block->bytes - (uintptr_t)mapped.at;
+
+    return into < mapped.size &&
+           has_any(breakpoints,
+                   cst_shown_address(breakpoints->layout, mapping, mapping->start + into),
+                   block->end - block->start);
+}
+
+bool cst_is_near_breakpoint(const struct cst_breakpoints *breakpoints,
+                            const struct cst_block *block)
+{
+    const struct cst_memory_layout *layout = breakpoints->layout;
+
+    if (!cst_may_have_breakpoint(breakpoints, block))
+        return false;
+    /* gdb has a file's code at one place, but other code wherever each process has it. */
+    if (layout->by_image[block->mapping->image->index])
+        return has_any_in(breakpoints, block, block->mapping);
+    CST_EACH (space, cst_program_recording(layout->program)->spaces)
+        CST_EACH (mapping, (*space)->mappings)
+            if (has_any_in(breakpoints, block, mapping))
+                return true;
+    return false;
 }
 
 uint64_t cst_address_in(const struct cst_event *range, unsigned index)

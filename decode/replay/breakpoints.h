@@ -24,7 +24,7 @@ bool cst_set_breakpoint(struct cst_breakpoints *breakpoints, uint64_t address, b
 
 bool cst_has_breakpoint(const struct cst_breakpoints *breakpoints, uint64_t address);
 
-/* Brings `distances` up to date, as the two functions below need. */
+/* Brings `distances` up to date, as the functions below need. */
 void cst_prepare_breakpoints(struct cst_breakpoints *breakpoints);
 
 /* The first of a range's instructions, from `first` to `last` either way, that has one; or -1. */
@@ -37,6 +37,10 @@ static inline bool cst_may_have_breakpoint(const struct cst_breakpoints *breakpo
 {
     return breakpoints->distances[block->start % CST_BREAKPOINT_PAGE] < block->end - block->start;
 }
+
+/* False if no range of the block has one, in any process. */
+bool cst_is_near_breakpoint(const struct cst_breakpoints *breakpoints,
+                            const struct cst_block *block);
 
 /* The address of a range's instruction `index`. */
 uint64_t cst_address_in(const struct cst_event *range, unsigned index);

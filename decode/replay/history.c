@@ -5,10 +5,7 @@
 
 enum {
     RECENT_EVENTS = 1024, /* so many can be stepped back through without a long walk */
-    MOST_SKIMMED = 512,   /* pages in one run of a search backwards */
 };
-
-#define NO_PAGE SIZE_MAX
 
 struct search {
     struct cst_goal goal;
@@ -21,31 +18,24 @@ struct search {
 void cst_history_start(struct cst_replay_history *history, struct cst_criteria *criteria,
                        const struct cst_engine_options *options)
 {
-    struct cst_pages *pages = cst_pages_open(criteria, options);
-
-    *history = (struct cst_replay_history){ .pages = pages,
-                                            .shows_a64 = true,
+    *history = (struct cst_replay_history){ .shows_a64 = true,
                                             .shows_aarch32 = true,
-                                            .walked_page = NO_PAGE,
-                                            .start.stacks = cst_pages_new_stacks(pages),
-                                            .recent.stacks = cst_pages_new_stacks(pages),
-                                            .now.stacks = cst_pages_new_stacks(pages) };
+                                            .walked_page = CST_NO_PAGE };
+    cst_pages_start(&history->pages, criteria, options);
+    history->recent.stacks = cst_new_replay_stacks(&history->pages.survey);
+    history->now.stacks = cst_new_replay_stacks(&history->pages.survey);
 }
 
 void cst_history_free(struct cst_replay_history *history)
 {
-    cst_stacks_close(history->start.stacks);
     cst_stacks_close(history->recent.stacks);
     cst_stacks_close(history->now.stacks);
-    cst_page_free(&history->page);
-    cst_pages_close(history->pages);
+    cst_pages_free(&history->pages);
 }
 
 static int turn_to(struct cst_replay_history *history, size_t number, struct cst_error *err)
 {
-    if (!history->has_page || history->page.number != number)
-        history->has_page = cst_read_page(history->pages, number, &history->page, err) == 0;
-    return history->has_page ? 0 : -1;
+    return cst_turn_to_page(&history->pages, number, err);
 }
 
 int cst_return_to(struct cst_replay_history *history, struct cst_replay_position position,
@@ -66,22 +56,12 @@ static enum cst_replay_outcome settle(struct cst_replay_history *history,
 
 /* ---- In one page ---- */
 
-static uint64_t instruction_at(const struct cst_replay_page *page, size_t event)
-{
-    return page->first + page->index.at[event].instructions;
-}
-
-static const struct cst_page_piece *piece_at(const struct cst_replay_page *page, size_t event)
-{
-    return &page->pieces.at[page->index.at[event].piece];
-}
-
 static void land(struct cst_replay_history *history, size_t event, unsigned index)
 {
-    const struct cst_replay_page *page = &history->page;
+    const struct cst_replay_page *page = &history->pages.page;
 
     history->position =
-        (struct cst_replay_position){ instruction_at(page, event) + index, page->number, event,
+        (struct cst_replay_position){ cst_instruction_at(page, event) + index, page->number, event,
                                       index, page->events.at[event].type != CST_EVENT_RANGE };
 }
 
@@ -89,6 +69,12 @@ static void land(struct cst_replay_history *history, size_t event, unsigned inde
 static size_t step_of(const struct search *search)
 {
     return search->backwards ? SIZE_MAX : 1;
+}
+
+static bool stops_at_gap(const struct cst_goal *goal, const struct cst_page_gap *gap)
+{
+    return goal->gaps &&
+           (!goal->track || gap->track == goal->track || cst_tells_of_loss(&gap->event));
 }
 
 /* The first gap in the page that the search would stop at, or NULL. */
@@ -99,7 +85,7 @@ static const struct cst_page_gap *find_gap(const struct cst_replay_page *page,
         CST_COUNT_LEADING(page->gaps.count, i, page->gaps.at[i].instruction < search->gap_bound);
 
     for (size_t i = below - search->backwards; i < page->gaps.count; i += step_of(search))
-        if (cst_stops_at_gap(&search->goal, &page->gaps.at[i]))
+        if (stops_at_gap(&search->goal, &page->gaps.at[i]))
             return &page->gaps.at[i];
     return NULL;
 }
@@ -108,9 +94,10 @@ static enum cst_replay_outcome look_in_range(struct cst_replay_history *history,
                                              const struct search *search, size_t event)
 {
     const struct cst_goal *goal = &search->goal;
-    const struct cst_event *range = &history->page.events.at[event];
-    const struct cst_track *track = piece_at(&history->page, event)->track;
-    uint64_t start = instruction_at(&history->page, event), end = start + range->block->count;
+    const struct cst_event *range = &history->pages.page.events.at[event];
+    const struct cst_track *track = cst_piece_at(&history->pages.page, event)->track;
+    uint64_t start = cst_instruction_at(&history->pages.page, event),
+             end = start + range->block->count;
 
     if (!(range->block->isa == CST_A64 ? history->shows_a64 : history->shows_aarch32) ||
         (search->backwards ? start >= search->bound : end <= search->bound))
@@ -142,17 +129,17 @@ static void pass_gap(struct cst_replay_history *history, struct search *search,
 static enum cst_replay_outcome look_in_page(struct cst_replay_history *history,
                                             struct search *search)
 {
-    const struct cst_replay_page *page = &history->page;
+    const struct cst_replay_page *page = &history->pages.page;
     const struct cst_page_gap *gap = search->passed_gap ? NULL : find_gap(page, search);
     size_t count = page->events.count;
-    size_t event = CST_COUNT_LEADING(count, i, instruction_at(page, i) <= search->bound);
+    size_t event = CST_COUNT_LEADING(count, i, cst_instruction_at(page, i) <= search->bound);
 
     for (event -= event || search->backwards; event < count; event += step_of(search)) {
-        const struct cst_page_piece *kept = piece_at(page, event);
+        const struct cst_page_piece *kept = cst_piece_at(page, event);
         uint8_t type = page->events.at[event].type;
         enum cst_replay_outcome outcome = CST_OUTCOME_ENDED;
 
-        if (gap && (instruction_at(page, event) >= gap->instruction) != search->backwards) {
+        if (gap && (cst_instruction_at(page, event) >= gap->instruction) != search->backwards) {
             pass_gap(history, search, gap);
             gap = NULL;
         }
@@ -171,66 +158,60 @@ static enum cst_replay_outcome look_in_page(struct cst_replay_history *history,
 
 /* ---- Across pages ---- */
 
-/* Moves `*number` to the next page that may hold the goal. */
-static enum cst_replay_outcome skim_forwards(struct cst_replay_history *history,
-                                             const struct cst_goal *goal, size_t *number,
-                                             struct cst_error *err)
+static bool watches(void *user, const struct cst_block *block)
 {
-    while (++*number < cst_pages_known(history->pages)) {
-        int found = cst_skim_page(history->pages, *number, goal, err);
-
-        if (found)
-            return found < 0 ? CST_OUTCOME_FAILED : CST_OUTCOME_ARRIVED;
-        if (cst_history_is_interrupted(history))
-            return CST_OUTCOME_INTERRUPTED;
-    }
-    return CST_OUTCOME_ENDED;
+    return cst_is_near_breakpoint(((const struct cst_goal *)user)->breakpoints, block);
 }
 
-/* Trace can only be decoded forwards, so this takes ever longer runs of pages. */
-static enum cst_replay_outcome skim_backwards(struct cst_replay_history *history,
-                                              const struct cst_goal *goal, size_t *number,
-                                              struct cst_error *err)
+static bool may_hold_goal(void *user, const struct cst_pass *pass)
 {
-    for (size_t run = 4; *number; run = CST_MIN(2 * run, (size_t)MOST_SKIMMED)) {
-        size_t end = *number, first = end - CST_MIN(run, end), latest = NO_PAGE;
+    const struct cst_goal *goal = user;
 
-        for (size_t each = first; each < end; each++) {
-            int found = cst_skim_page(history->pages, each, goal, err);
+    if ((goal->any_instruction || goal->any_exception) && pass->piece.of_chosen_thread &&
+        (!goal->track || goal->track == pass->track))
+        return true;
+    return goal->breakpoints && pass->met_watched && pass->piece.selected &&
+           (!goal->breaking || goal->breaking == pass->track);
+}
 
-            if (found < 0)
-                return CST_OUTCOME_FAILED;
-            latest = found ? each : latest;
-        }
-        *number = latest == NO_PAGE ? first : latest;
-        if (latest != NO_PAGE)
-            return CST_OUTCOME_ARRIVED;
-        if (cst_history_is_interrupted(history))
-            return CST_OUTCOME_INTERRUPTED;
-    }
-    return CST_OUTCOME_ENDED;
+static enum cst_replay_outcome skim(struct cst_replay_history *history, const struct search *search,
+                                    size_t number, struct cst_page_span *found,
+                                    struct cst_error *err)
+{
+    struct cst_goal goal = search->goal;
+    struct cst_sieve sieve = { goal.breakpoints ? watches : NULL, may_hold_goal, &goal, goal.gaps,
+                               history->interrupter };
+
+    goal.any_instruction |= search->passed_gap;
+    return cst_skim(&history->pages.survey, &sieve, number, search->backwards, found, err);
 }
 
 static enum cst_replay_outcome search_from(struct cst_replay_history *history, struct search search,
                                            size_t number, struct cst_error *err)
 {
-    enum cst_replay_outcome outcome;
+    size_t close_by = search.backwards ? 1 : CST_PAGES_CLOSE_BY, unskimmed = close_by;
+    struct cst_page_span span;
 
-    for (bool is_first = true;; is_first = false) {
+    for (;;) {
         if (turn_to(history, number, err) < 0)
             return CST_OUTCOME_FAILED;
-        if ((outcome = look_in_page(history, &search)) != CST_OUTCOME_ENDED)
+
+        enum cst_replay_outcome outcome = look_in_page(history, &search);
+
+        if (outcome != CST_OUTCOME_ENDED)
             return outcome;
-
-        struct cst_goal goal = search.goal;
-        size_t neighbour = search.backwards ? number - 1 : number + 1;
-
-        goal.any_instruction |= search.passed_gap;
-        if (is_first && neighbour < cst_pages_known(history->pages))
-            number = neighbour; /* most searches end there */
-        else if ((outcome = (search.backwards ? skim_backwards : skim_forwards)(history, &goal,
-                                                                                &number, err)))
+        if (number + step_of(&search) >= cst_pages_known(&history->pages))
             return settle(history, outcome, err);
+        if (cst_interrupts(history->interrupter))
+            return settle(history, CST_OUTCOME_INTERRUPTED, err);
+        if (unskimmed--) {
+            number += step_of(&search);
+            continue;
+        }
+        if ((outcome = skim(history, &search, number, &span, err)))
+            return settle(history, outcome, err);
+        number = search.backwards ? span.last : span.first;
+        unskimmed = span.last - span.first + close_by;
     }
 }
 
@@ -246,31 +227,53 @@ enum cst_replay_outcome cst_search(struct cst_replay_history *history, struct cs
         here.page, err);
 }
 
-/* Reads on until `page_of` names a page for `wanted` that has been read. */
-static enum cst_replay_outcome find_page(struct cst_replay_history *history,
-                                         size_t (*page_of)(const struct cst_pages *, uint64_t),
-                                         uint64_t wanted, size_t *number, struct cst_error *err)
+/* A place that is wanted by its instruction, or else by its time. */
+struct target {
+    const struct cst_clock *clock; /* NULL for an instruction */
+    uint64_t value;
+};
+
+static bool is_beyond(const struct target *target, struct cst_trace_place place)
 {
-    for (size_t known = 0; known < cst_pages_known(history->pages);) {
-        known = cst_pages_known(history->pages);
-        *number = page_of(history->pages, wanted);
-        if (*number + 1 < known)
-            break;
-        if (cst_skim_page(history->pages, *number, NULL, err) < 0)
-            return CST_OUTCOME_FAILED;
-        if (cst_history_is_interrupted(history))
-            return CST_OUTCOME_INTERRUPTED;
-    }
-    return CST_OUTCOME_ARRIVED;
+    return target->clock
+               ? place.ticks && cst_clock_time(target->clock, place.ticks) >= target->value
+               : place.instruction > target->value;
+}
+
+static bool has_passed(void *target, const struct cst_pass *pass)
+{
+    return is_beyond(target, pass->here);
+}
+
+/* The page of the last bookmark that is not beyond the target. */
+static enum cst_replay_outcome find_page(struct cst_replay_history *history, struct target target,
+                                         size_t *number, struct cst_error *err)
+{
+    struct cst_replay_survey *survey = &history->pages.survey;
+    struct cst_sieve sieve = { NULL, has_passed, &target, false, history->interrupter };
+    enum cst_replay_outcome outcome =
+        is_beyond(&target, survey->reached)
+            ? CST_OUTCOME_ARRIVED
+            : cst_skim_unread(survey, &sieve, &(struct cst_page_span){ 0 }, err);
+
+    *number = cst_page_of_bookmark(
+        &history->pages, CST_COUNT_LEADING(survey->bookmarks.count - 1, i,
+                                           !is_beyond(&target, survey->bookmarks.at[i + 1].place)));
+    return outcome == CST_OUTCOME_ENDED ? CST_OUTCOME_ARRIVED : outcome;
 }
 
 static enum cst_replay_outcome go_from(struct cst_replay_history *history, struct search search,
                                        struct cst_error *err)
 {
-    size_t number = 0;
-    enum cst_replay_outcome outcome =
-        find_page(history, cst_page_of_instruction, search.bound, &number, err);
+    const struct cst_replay_page *page = &history->pages.page;
+    size_t number = page->number;
+    enum cst_replay_outcome outcome = CST_OUTCOME_ARRIVED;
 
+    if (number == CST_NO_PAGE || search.bound < page->first || search.bound >= page->end)
+        outcome = find_page(history, (struct target){ NULL, search.bound }, &number, err);
+    while (!outcome && !(outcome = turn_to(history, number, err)) && page->end <= search.bound &&
+           number + 1 < cst_pages_known(&history->pages))
+        number++;
     search.goal.any_instruction = true;
     return outcome ? settle(history, outcome, err) : search_from(history, search, number, err);
 }
@@ -295,7 +298,7 @@ static size_t find_time(const struct cst_replay_page *page, const struct cst_clo
 {
     for (size_t i = 0; i < page->events.count; i++) {
         const struct cst_event *event = &page->events.at[i];
-        const struct cst_piece *piece = &piece_at(page, i)->piece;
+        const struct cst_piece *piece = &cst_piece_at(page, i)->piece;
 
         if (event->type == CST_EVENT_TIME && event->value)
             reached[piece->batch.source->index] |=
@@ -311,14 +314,14 @@ enum cst_replay_outcome cst_go_to_time(struct cst_replay_history *history, uint6
                                        struct cst_error *err)
 {
     const struct cst_recording *rec = history->now.stacks->tracks->rec;
-    const struct cst_replay_page *page = &history->page;
+    const struct cst_replay_page *page = &history->pages.page;
     bool *reached = cst_alloc(rec->sources.count, sizeof *reached);
     size_t number = 0, event = 0;
     enum cst_replay_outcome outcome =
-        find_page(history, cst_page_of_time, nanoseconds, &number, err);
+        find_page(history, (struct target){ &rec->clock, nanoseconds }, &number, err);
 
     for (; !outcome; number++) {
-        if (number == cst_pages_known(history->pages))
+        if (number == cst_pages_known(&history->pages))
             outcome = CST_OUTCOME_ENDED;
         else if (turn_to(history, number, err) < 0)
             outcome = CST_OUTCOME_FAILED;
@@ -327,13 +330,13 @@ enum cst_replay_outcome cst_go_to_time(struct cst_replay_history *history, uint6
     }
     free(reached);
     return outcome ? settle(history, outcome, err)
-                   : cst_go_to_instruction(history, instruction_at(page, event), err);
+                   : cst_go_to_instruction(history, cst_instruction_at(page, event), err);
 }
 
 enum cst_replay_outcome cst_go_to_exception(struct cst_replay_history *history, bool only_faults,
                                             struct cst_error *err)
 {
-    const struct cst_replay_page *page = &history->page;
+    const struct cst_replay_page *page = &history->pages.page;
     const struct cst_track *track = cst_piece_here(history)->track;
     struct cst_replay_position from = history->position;
     enum cst_replay_outcome outcome = CST_OUTCOME_ENDED;
@@ -342,11 +345,11 @@ enum cst_replay_outcome cst_go_to_exception(struct cst_replay_history *history, 
         return outcome;
     /* An exception follows its track's last range closely, so two pages hold it. */
     for (size_t number = from.page;
-         number <= from.page + 1 && number < cst_pages_known(history->pages); number++) {
+         number <= from.page + 1 && number < cst_pages_known(&history->pages); number++) {
         if (turn_to(history, number, err) < 0)
             return CST_OUTCOME_FAILED;
         for (size_t i = number == from.page ? from.event + 1 : 0; i < page->events.count; i++) {
-            const struct cst_page_piece *kept = piece_at(page, i);
+            const struct cst_page_piece *kept = cst_piece_at(page, i);
             const struct cst_event *event = &page->events.at[i];
 
             if (kept->track != track)
@@ -369,7 +372,7 @@ enum cst_replay_outcome cst_go_to_exception(struct cst_replay_history *history, 
 
 static void walk_to(struct cst_replay_history *history, size_t events)
 {
-    cst_walk_page(&history->page, history->now.events, events, history->now.stacks);
+    cst_walk_page(&history->pages.page, history->now.events, events, history->now.stacks);
     history->now.events = events;
 }
 
@@ -378,11 +381,9 @@ const struct cst_stacks *cst_history_stacks(struct cst_replay_history *history,
 {
     size_t wanted = history->position.event + 1;
 
+    if (turn_to(history, history->position.page, err) < 0)
+        return NULL;
     if (history->walked_page != history->position.page) {
-        history->walked_page = NO_PAGE;
-        if (cst_stacks_before_page(history->pages, history->position.page, history->start.stacks,
-                                   err) < 0)
-            return NULL;
         history->walked_page = history->position.page;
         history->now.events = history->recent.events = SIZE_MAX;
     }
@@ -390,7 +391,7 @@ const struct cst_stacks *cst_history_stacks(struct cst_replay_history *history,
         cst_stacks_assign(history->now.stacks, history->recent.stacks);
         history->now.events = history->recent.events;
     } else if (history->now.events > wanted) {
-        cst_stacks_assign(history->now.stacks, history->start.stacks);
+        cst_stacks_assign(history->now.stacks, history->pages.page.stacks);
         history->now.events = 0;
         walk_to(history, wanted - CST_MIN(wanted, (size_t)RECENT_EVENTS));
         cst_stacks_assign(history->recent.stacks, history->now.stacks);

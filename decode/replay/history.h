@@ -2,6 +2,7 @@
 #ifndef CST_REPLAY_HISTORY_H
 #define CST_REPLAY_HISTORY_H
 
+#include "decode/replay/breakpoints.h"
 #include "decode/replay/pages.h"
 
 /* An instruction that is about to run, or one that an exception keeps from running. */
@@ -12,31 +13,29 @@ struct cst_replay_position {
     bool at_exception;
 };
 
-enum cst_replay_outcome {
-    CST_OUTCOME_FAILED = -1,
-    CST_OUTCOME_ARRIVED,
-    CST_OUTCOME_BREAKPOINT,
-    CST_OUTCOME_ENDED, /* there is no more trace that way; the position has not changed */
-    CST_OUTCOME_INTERRUPTED,
+/* What a search stops at. */
+struct cst_goal {
+    const struct cst_track *track;             /* NULL for any */
+    bool any_instruction, any_exception;       /* of that track */
+    bool gaps;                                 /* that may hide some of that track */
+    const struct cst_breakpoints *breakpoints; /* may be NULL */
+    const struct cst_track *breaking;          /* the one track that they hold for, or NULL */
 };
 
 struct cst_replay_history {
-    struct cst_pages *pages;
+    struct cst_pages pages;        /* the position's is open, except during a search */
     bool shows_a64, shows_aarch32; /* gdb has one architecture, so the other's code is passed by */
-    bool (*is_interrupted)(void *user); /* asked now and then in a long search; may be NULL */
-    void *user;
+    struct cst_interrupter interrupter;
 
     struct cst_replay_position position;
-    struct cst_replay_page page; /* the position's, except during a search */
-    bool has_page;
     struct cst_page_gap gap; /* the last one passed; no `source` if none. The user clears it */
 
-    /* The stacks after so many events of one page: at its start, at a recent place, and now. */
+    /* The stacks after so many events of one page: at a recent place, and now. */
     size_t walked_page;
     struct {
         struct cst_stacks *stacks;
         size_t events;
-    } start, recent, now;
+    } recent, now;
 };
 
 /* It has no position until the first cst_go_to_instruction. */
@@ -69,19 +68,14 @@ int cst_return_to(struct cst_replay_history *history, struct cst_replay_position
 const struct cst_stacks *cst_history_stacks(struct cst_replay_history *history,
                                             struct cst_error *err);
 
-static inline bool cst_history_is_interrupted(const struct cst_replay_history *history)
-{
-    return history->is_interrupted && history->is_interrupted(history->user);
-}
-
 static inline const struct cst_event *cst_event_here(const struct cst_replay_history *history)
 {
-    return &history->page.events.at[history->position.event];
+    return &history->pages.page.events.at[history->position.event];
 }
 
 static inline const struct cst_page_piece *cst_piece_here(const struct cst_replay_history *history)
 {
-    return &history->page.pieces.at[history->page.index.at[history->position.event].piece];
+    return cst_piece_at(&history->pages.page, history->position.event);
 }
 
 #endif

@@ -43,7 +43,7 @@ static enum cst_replay_outcome leave_handlers(struct cst_replay *replay,
     goal.any_instruction = !move->backwards;
     goal.any_exception = move->backwards;
     while (!outcome && !has_passed_gap(replay) && nesting_of(replay, move->track) > nesting)
-        outcome = cst_history_is_interrupted(&replay->history)
+        outcome = cst_interrupts(replay->history.interrupter)
                       ? CST_OUTCOME_INTERRUPTED
                       : search(replay, goal, move->backwards, err);
     return outcome;

@@ -1,15 +1,8 @@
-/*
- * The trace as numbered pages of events, which can be read in any order. The first reading of each
- * leaves a bookmark: what it takes to read it again, and to know the call stacks where it begins.
- */
+/* The trace as numbered pages of CST_PAGE_EVENTS events, which can be read in any order. */
 #ifndef CST_REPLAY_PAGES_H
 #define CST_REPLAY_PAGES_H
 
-#include "decode/analysis/stacks/stacks.h"
-#include "decode/replay/breakpoints.h"
-#include "decode/select/filter.h"
-
-/* Instructions are numbered from 0, in the order of the listing. Only selected ones count. */
+#include "decode/replay/skim.h"
 
 struct cst_page_piece {
     struct cst_piece piece; /* its `events` are not set */
@@ -22,71 +15,62 @@ struct cst_event_index {
     uint32_t instructions; /* in the page, ahead of the event */
 };
 
-/* Instructions ran, or may have run, that the trace does not show. */
-struct cst_page_gap {
-    uint64_t instruction; /* the next that it does show */
-    const struct cst_track *track;
-    const struct cst_source *source;
-    struct cst_event event;
-};
-
-/* Empty when zeroed, and can be filled again and again. */
+/* It leaves cycle counts out. */
 struct cst_replay_page {
-    size_t number;
+    size_t number;       /* CST_NO_PAGE if none is whole */
     uint64_t first, end; /* its instructions */
     CST_LIST(struct cst_event) events;
     CST_LIST(struct cst_event_index) index; /* by event */
     CST_LIST(struct cst_page_piece) pieces;
     CST_LIST(struct cst_page_gap) gaps;
+    struct cst_stacks *stacks; /* where it begins */
 };
 
-/* What a search stops at. */
-struct cst_goal {
-    const struct cst_track *track;             /* NULL for any */
-    bool any_instruction, any_exception;       /* of that track */
-    bool gaps;                                 /* that may hide some of that track */
-    const struct cst_breakpoints *breakpoints; /* may be NULL */
-    const struct cst_track *breaking;          /* the one track that they hold for, or NULL */
+#define CST_NO_PAGE SIZE_MAX
+
+enum {
+    CST_PAGES_CLOSE_BY = 4 /* to read on through so many is about as quick as to begin a skim */
 };
 
-static inline bool cst_stops_at_gap(const struct cst_goal *goal, const struct cst_page_gap *gap)
-{
-    return goal->gaps &&
-           (!goal->track || gap->track == goal->track || cst_tells_of_loss(&gap->event));
-}
+struct cst_pages {
+    struct cst_replay_survey survey;
+    struct cst_replay_page page; /* the one that is open */
+    struct cst_pass reader;      /* it stands at that page's end */
+    size_t borrower;             /* the bookmark that has stacks beyond the budget, or 0 */
+};
 
-struct cst_pages;
-
-/* Both arguments must outlive the result. */
-struct cst_pages *cst_pages_open(struct cst_criteria *criteria,
-                                 const struct cst_engine_options *options);
-
-/* Accepts NULL. */
-void cst_pages_close(struct cst_pages *pages);
+/* Both pointers must outlive it. */
+void cst_pages_start(struct cst_pages *pages, struct cst_criteria *criteria,
+                     const struct cst_engine_options *options);
+void cst_pages_free(struct cst_pages *pages);
 
 /* Those that can be read by now: reading the last of them makes the next one known, if any. */
-size_t cst_pages_known(const struct cst_pages *pages);
+static inline size_t cst_pages_known(const struct cst_pages *pages)
+{
+    return (size_t)(pages->survey.reached.events / CST_PAGE_EVENTS) + 1;
+}
 
-/* The last known page that begins at or before an instruction, or else before a timestamp. */
-size_t cst_page_of_instruction(const struct cst_pages *pages, uint64_t instruction);
-size_t cst_page_of_time(const struct cst_pages *pages, uint64_t nanoseconds);
+static inline size_t cst_page_of_bookmark(const struct cst_pages *pages, size_t bookmark)
+{
+    return (size_t)(pages->survey.bookmarks.at[bookmark].place.events / CST_PAGE_EVENTS);
+}
 
-int cst_read_page(struct cst_pages *pages, size_t number, struct cst_replay_page *page,
-                  struct cst_error *err);
-void cst_page_free(struct cst_replay_page *page);
+/* The next page is much the quickest to turn to. */
+int cst_turn_to_page(struct cst_pages *pages, size_t number, struct cst_error *err);
 
-/* Quicker, as it keeps nothing. Returns 1 if the page may hold the goal, 0 if not, or -1. */
-int cst_skim_page(struct cst_pages *pages, size_t number, const struct cst_goal *goal,
-                  struct cst_error *err);
+/* The number of the next instruction, from that event on. */
+static inline uint64_t cst_instruction_at(const struct cst_replay_page *page, size_t event)
+{
+    return page->first + page->index.at[event].instructions;
+}
 
-/* Stacks that have seen nothing. The caller closes them. */
-struct cst_stacks *cst_pages_new_stacks(const struct cst_pages *pages);
+static inline const struct cst_page_piece *cst_piece_at(const struct cst_replay_page *page,
+                                                        size_t event)
+{
+    return &page->pieces.at[page->index.at[event].piece];
+}
 
-/* Makes `stacks` stand as they did where the page begins. */
-int cst_stacks_before_page(struct cst_pages *pages, size_t number, struct cst_stacks *stacks,
-                           struct cst_error *err);
-
-/* Moves them through the page's events from `first` up to `end`. */
+/* Moves the stacks through the page's events from `first` up to `end`. */
 void cst_walk_page(const struct cst_replay_page *page, size_t first, size_t end,
                    struct cst_stacks *stacks);
 

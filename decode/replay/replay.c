@@ -1,47 +1,18 @@
 #include "decode/replay/replay.h"
 
-#include <strings.h>
 #include <unistd.h>
 
 #include "decode/analysis/samples/samples.h"
 #include "decode/replay/stand_in.h"
-#include "decode/select/last.h"
+#include "decode/replay/start.h"
 #include "decode/select/within.h"
 #include "snapshot/core_profile.h"
-
-static enum cst_replay_outcome go_to_until(struct cst_replay *replay, struct cst_error *err)
-{
-    struct cst_replay_history *history = &replay->history;
-    struct cst_last last;
-    uint64_t ahead = 0;
-    int result = cst_last_start(&last, &replay->criteria, &replay->options, err);
-    const struct cst_track *track = last.stopped;
-    bool to_fault = !strcasecmp(replay->criteria.selection->until, "fault");
-    bool to_exception = to_fault || !strcasecmp(replay->criteria.selection->until, "exception");
-
-    CST_EACH (quota, last.quotas)
-        ahead += quota->take;
-    cst_last_free(&last);
-    if (result < 0)
-        return CST_OUTCOME_FAILED;
-
-    enum cst_replay_outcome outcome =
-        to_exception ? CST_OUTCOME_ENDED : cst_go_to_instruction(history, ahead, err);
-
-    if (outcome != CST_OUTCOME_ENDED)
-        return outcome;
-    if ((outcome = cst_go_before(history, ahead, track, err)) == CST_OUTCOME_ENDED)
-        return cst_go_before(history, ahead, NULL, err);
-    if (!outcome && cst_go_to_exception(history, to_fault, err) == CST_OUTCOME_FAILED)
-        return CST_OUTCOME_FAILED;
-    return outcome;
-}
 
 static int find_start(struct cst_replay *replay, struct cst_error *err)
 {
     struct cst_replay_history *history = &replay->history;
     enum cst_replay_outcome outcome = replay->criteria.selection->until
-                                          ? go_to_until(replay, err)
+                                          ? cst_go_to_until(history, err)
                                           : cst_go_to_instruction(history, 0, err);
 
     if (outcome == CST_OUTCOME_ENDED)

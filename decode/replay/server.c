@@ -422,8 +422,7 @@ int cst_serve_gdb(struct cst_replay *replay, int input, int output, struct cst_e
                              .replay = replay,
                              .err = err };
 
-    replay->history.is_interrupted = is_interrupted;
-    replay->history.user = &server.gdb;
+    replay->history.interrupter = (struct cst_interrupter){ is_interrupted, &server.gdb };
     while (!server.failed && cst_receive_packet(&server.gdb)) {
         for (size_t i = 0; i < CST_LENGTH(packets); i++) {
             size_t length = strlen(packets[i].start);
@@ -434,7 +433,7 @@ int cst_serve_gdb(struct cst_replay *replay, int input, int output, struct cst_e
         if (!server.failed)
             cst_send_reply(&server.gdb); /* an empty one says that the packet is not known */
     }
-    replay->history.is_interrupted = NULL;
+    replay->history.interrupter = (struct cst_interrupter){ 0 };
     free(server.gdb.reply.at);
     free(server.document);
     return server.failed ? -1 : 0;

@@ -1,72 +1,27 @@
 #include "decode/select/last.h"
 
-#include <strings.h>
-
 #include "decode/analysis/crash/point.h"
 #include "decode/select/progress.h"
 #include "decode/select/times.h"
+#include "decode/select/until.h"
 
 #define NO_POINT UINT64_MAX
 
 /* One counting pass. A point is the number of events ahead of it. */
 struct scout {
     struct cst_last *last;
-    struct cst_name *until;
-    CST_LIST(bool) passed; /* by block ID: `until` is not in it */
+    struct cst_until until;
     struct cst_times times;
-    bool to_exception, to_fault, has_run;
     uint64_t events, point;
 };
 
-/* How many of a block's instructions come before the place that `until` names; or all of them. */
-static unsigned count_ahead(struct scout *scout, const struct cst_block *block, uint64_t *address)
-{
-    unsigned count = 0;
-
-    for (*address = block->start; *address < block->end; count++) {
-        if (cst_name_is_at(scout->until, block->mapping, *address))
-            break;
-        *address += cst_instruction_size(block->isa, block->bytes + (*address - block->start));
-    }
-    return count;
-}
-
-static void look_for_name(struct scout *scout, const struct cst_event *event)
-{
-    struct cst_last *last = scout->last;
-    const struct cst_mapping *mapping;
-    uint64_t address = 0;
-
-    if (event->type == CST_EVENT_RANGE) {
-        bool *passed = CST_SLOT(scout->passed, event->block->id);
-        unsigned count = *passed ? event->block->count : count_ahead(scout, event->block, &address);
-
-        *passed = count == event->block->count;
-        if (*passed)
-            return;
-        mapping = event->block->mapping;
-        last->final_count = count;
-    } else if (event->type == CST_EVENT_GAP && event->channel & CST_GAP_HAS_ADDRESS &&
-               cst_name_is_at(scout->until, event->mapping, event->address)) {
-        mapping = event->mapping;
-        address = event->address;
-    } else {
-        return;
-    }
-    last->reached = cst_place_at(&last->criteria->routines, mapping, address).function;
-    scout->point = scout->events + (last->final_count > 0);
-}
-
 static void look_for_point(struct scout *scout, const struct cst_event *event)
 {
-    if (scout->to_exception) {
-        /* A program's first instruction faults before it runs, and nothing leads up to that. */
-        if (event->type == CST_EVENT_EXCEPTION && scout->has_run)
-            scout->point = scout->events + 1;
-        scout->has_run |= event->type == CST_EVENT_RANGE;
-    } else {
-        look_for_name(scout, event);
-    }
+    if (!cst_until_is_reached(&scout->until, event))
+        return;
+    scout->last->reached = scout->until.reached;
+    scout->last->final_count = scout->until.ahead;
+    scout->point = scout->events + (scout->until.ahead || event->type == CST_EVENT_EXCEPTION);
 }
 
 static void count_piece(struct scout *scout, const struct cst_piece *piece)
@@ -120,33 +75,6 @@ static int run_scout(struct scout *scout, struct cst_error *err)
     return more < 0 ? -1 : 0;
 }
 
-static int fail_to_reach(const struct scout *scout, struct cst_error *err)
-{
-    const struct cst_criteria *criteria = scout->last->criteria;
-    const char *until = criteria->selection->until;
-
-    if (scout->to_fault || scout->to_exception)
-        return cst_fail(err,
-                        "--until %s: the selected threads take no %s in this trace%s; --last "
-                        "alone shows how it ends",
-                        until, until,
-                        scout->to_fault ? " that is not handled, and do not crash" : "");
-    if (cst_name_was_met(scout->until))
-        return cst_fail(err,
-                        "--until %s: the function runs, but not that instruction; `annotate` lists "
-                        "those that do",
-                        until);
-    if (cst_name_may_exist(scout->until))
-        return cst_fail(err,
-                        "--until %s: the selected threads never reach it in this trace; `profile` "
-                        "lists the functions that ran",
-                        until);
-    return cst_fail(err,
-                    "--until %s: no function has that name; check the spelling, or give the "
-                    "symbols with --elf, --vmlinux or --symfs",
-                    until);
-}
-
 static bool has_any(const struct cst_last *last)
 {
     CST_EACH (quota, last->quotas)
@@ -157,13 +85,8 @@ static bool has_any(const struct cst_last *last)
 
 static int find_point(struct cst_last *last, struct cst_error *err)
 {
-    const char *const *until = &last->criteria->selection->until;
-    struct scout scout = { .last = last,
-                           .until = cst_name_open(last->criteria->routines.symbols, *until),
-                           .to_exception = !strcasecmp(*until, "exception"),
-                           .to_fault = !strcasecmp(*until, "fault"),
-                           .point = NO_POINT };
-    int result = scout.to_fault
+    struct scout scout = { .last = last, .until = cst_until_of(last->criteria), .point = NO_POINT };
+    int result = scout.until.kind == CST_UNTIL_FAULT
                      ? cst_find_crash_point(last->criteria, &last->options, &scout.point, err)
                      : 0;
 
@@ -171,14 +94,10 @@ static int find_point(struct cst_last *last, struct cst_error *err)
         scout.point = NO_POINT;
     else if (!result)
         result = run_scout(&scout, err);
-    if (!result && scout.point == NO_POINT)
-        result = fail_to_reach(&scout, err);
-    else if (!result && !has_any(last))
-        result =
-            cst_fail(err, "--until %s: no selected instruction comes before that point", *until);
+    if (!result && (scout.point == NO_POINT || !has_any(last)))
+        result = cst_until_fail(&scout.until, scout.point != NO_POINT, err);
     last->events_left = scout.point;
-    free(scout.passed.at);
-    cst_name_close(scout.until);
+    cst_until_free(&scout.until);
     return result;
 }
 

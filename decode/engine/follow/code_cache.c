@@ -118,11 +118,13 @@ struct cst_node *cst_node_of(struct cst_code_cache *cache, const struct cst_bloc
     struct cst_node *node = &(*page)[block->id % NODES_PER_PAGE];
 
     if (!node->block)
-        *node = (struct cst_node){ .block = block,
-                                   .count = block->count,
-                                   .ending = block->ending,
-                                   .has_atom = block->ending != CST_ENDS_PLAIN ||
-                                               block->waypoints == CST_WAYPOINTS_ALL };
+        *node = (struct cst_node){
+            .block = block,
+            .count = block->count,
+            .ending = block->ending,
+            .has_atom = block->ending != CST_ENDS_PLAIN || block->waypoints == CST_WAYPOINTS_ALL,
+            .watched = cache->watch.has && cache->watch.has(cache->watch.user, block)
+        };
     return node;
 }
 
@@ -148,7 +150,8 @@ struct cst_node *cst_enter_node(struct cst_code_cache *cache, const struct cst_c
     if (!node->entered)
         CST_APPEND(cache->entered, block);
     node->entered = true;
-    if (code != code->first)
+    cache->met_watched |= node->watched;
+    if (code != code->first && !node->watched)
         *cst_lookup_slot(cache, kind, bytes) =
             (struct cst_cached_address){ .address = bytes, .key = kind, .node = node };
     return node;
@@ -206,7 +209,8 @@ const struct cst_cached_address *cst_look_up(struct cst_code_cache *cache,
 
     struct cst_cached_address *slot = cst_lookup_slot(cache, key, address);
 
-    if (found.ambiguous || found.valid.from || found.valid.until != CST_FOREVER)
+    if (found.ambiguous || found.valid.from || found.valid.until != CST_FOREVER ||
+        (lookup.node && lookup.node->watched))
         slot = &cache->timed;
     *slot = lookup;
     return slot;

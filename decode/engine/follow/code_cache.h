@@ -7,6 +7,7 @@
 
 #include "decode/engine/follow/attribution.h"
 #include "decode/engine/follow/verdicts.h"
+#include "decode/engine/options.h"
 
 /* A block, as a node of the control-flow graph. */
 struct cst_node {
@@ -16,6 +17,7 @@ struct cst_node {
     uint8_t ending;
     bool has_atom; /* the trace has one for its last instruction */
     bool entered;
+    bool watched; /* no link or look-up keeps it, so the fast paths never come to it */
 };
 
 /* What is at an address: a block, or the reason why there is none. */
@@ -70,10 +72,13 @@ struct cst_code_cache {
     cst_blocks entered, contradicted; /* the first time, and each time */
     uint64_t *entries;                /* by image index: how often an address led into it */
 
+    struct cst_block_watch watch; /* the caller may set it before the first look-up */
+    bool met_watched;             /* the caller clears it */
+
     CST_LIST(struct cst_node *) node_pages; /* by block ID */
     struct cst_table views;
     struct cst_cached_address
-        timed; /* the last answer that depended on the time, and so is not cached */
+        timed; /* the last answer that cannot be cached, as when it depended on the time */
     struct cst_recent_code recent[CST_RECENT_CODES];
     unsigned next_recent;
 

@@ -142,9 +142,11 @@ void cst_settle(struct cst_follower *f)
     uint64_t next = f->address - f->load->slide;
 
     if (next >= block->code->start && next < block->code->end && (taken || !block->must_branch)) {
-        if (!node->next[taken])
-            node->next[taken] = cst_enter_node(f->cache, block->code, f->keys[f->thumb], next);
         f->node = node->next[taken];
+        if (!f->node)
+            f->node = cst_enter_node(f->cache, block->code, f->keys[f->thumb], next);
+        if (f->node && !f->node->watched)
+            node->next[taken] = f->node;
     }
 }
 

@@ -72,6 +72,12 @@ static size_t unfold(void *part, const struct cst_batch *batch, struct cst_event
     return cst_unfold_batch(batch, events);
 }
 
+static bool is_watched(void *user, const struct cst_block *block)
+{
+    (void)user;
+    return block->end % 256 == 0;
+}
+
 enum form {
     RANGES,
     SUMMARIES,
@@ -94,15 +100,20 @@ static struct pass run(struct cst_program *program, const struct cst_engine_opti
         cst_engine_digest(engine, &(struct cst_digester){
                                       .begin = no_part, .digest = unfold, .takes_paths = true });
     while (engine) {
-        if (every && pass.batches % every == 0)
+        if (every && pass.batches >= pass.stops.count * every &&
+            (form != PATHS || cst_engine_is_between_groups(engine)))
             CST_APPEND(pass.stops, (struct stop){ cst_engine_checkpoint(engine), pass.steps });
         if ((more = cst_engine_next(engine, &batch, &err)) <= 0)
             break;
-        for (size_t i = 0; i < batch.count; i++)
+        for (size_t i = 0; i < batch.count; i++) {
             note(&pass, &batch, &batch.events[i]);
+            pass.failed |= options->watch.has && batch.events[i].type == CST_EVENT_RANGE &&
+                           is_watched(NULL, batch.events[i].block) &&
+                           !cst_engine_met_watched(engine);
+        }
         pass.batches++;
     }
-    pass.failed = more < 0;
+    pass.failed |= more < 0;
     cst_engine_close(engine);
     return pass;
 }
@@ -126,7 +137,7 @@ static bool is_tail_of(const struct pass *tail, const struct pass *whole, uint64
 }
 
 static bool resumes(struct cst_program *program, struct cst_engine_options options,
-                    const struct pass *from, const struct pass *whole)
+                    const struct pass *from, const struct pass *whole, enum form form)
 {
     unsigned threads = options.threads;
     bool agrees = true;
@@ -135,7 +146,7 @@ static bool resumes(struct cst_program *program, struct cst_engine_options optio
         options.from = stop->checkpoint;
         options.threads = (stop - from->stops.at) % 2 ? threads : 1;
 
-        struct pass tail = run(program, &options, RANGES, 0);
+        struct pass tail = run(program, &options, form, 0);
 
         agrees &= is_tail_of(&tail, whole, stop->steps);
         free_pass(&tail);
@@ -154,7 +165,10 @@ const char *find_disagreement(struct cst_program *program, struct cst_engine_opt
     uint64_t every = 1 + whole.batches / checkpoints;
     struct pass threaded = run(program, &options, RANGES, every);
     struct pass summed = run(program, &options, SUMMARIES, every);
-    struct pass folded = run(program, &options, PATHS, 0);
+
+    options.watch.has = is_watched;
+
+    struct pass folded = run(program, &options, PATHS, every);
     const char *way = NULL;
 
     if (whole.failed)
@@ -166,10 +180,12 @@ const char *find_disagreement(struct cst_program *program, struct cst_engine_opt
         way = "summaries";
     else if (!is_tail_of(&folded, &whole, 0))
         way = "paths";
-    else if (!resumes(program, options, &threaded, &whole))
+    else if (!resumes(program, options, &threaded, &whole, PATHS))
         way = "a checkpoint";
-    else if (!resumes(program, options, &summed, &whole))
+    else if (!resumes(program, options, &summed, &whole, RANGES))
         way = "a checkpoint among summaries";
+    else if (!resumes(program, options, &folded, &whole, RANGES))
+        way = "a checkpoint among paths";
     free_pass(&whole);
     free_pass(&threaded);
     free_pass(&summed);
