@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <inttypes.h>
 #include <signal.h>
 #include <spawn.h>
@@ -17,8 +18,7 @@
 #include "decode/replay/server.h"
 
 /* gdb cannot be told of a jump while it is stopped, so it is resumed, and nothing moves. */
-static const char script[] = "set print finish off\n"
-                             "set print thread-events off\n"
+static const char script[] = "set print thread-events off\n"
                              "set scheduler-locking step\n"
                              "define hook-monitor\n"
                              "  set $cs_before = $instruction\n"
@@ -30,12 +30,40 @@ static const char script[] = "set print finish off\n"
                              "    continue\n"
                              "  end\n"
                              "end\n"
-                             "define hook-stepi\n"
-                             "  monitor enter\n"
-                             "end\n"
                              "define hook-reverse-finish\n"
                              "  monitor to-entry\n"
                              "end\n";
+
+static const char ide_script[] = "define hook-stepi\n"
+                                 "  monitor enter\n"
+                                 "end\n";
+
+/*
+ * gdb calls memory <unavailable> only in a trace frame, and moves only outside one. So it is put in
+ * one at each stop, and taken out ahead of each move. `tfind` forgets the selected frame.
+ */
+static const char trace_frame_script[] =
+    "python\n"
+    "def cs_tfind(number, tell=None):\n"
+    "    level = gdb.selected_frame().level()\n"
+    "    above, frame = 0, gdb.newest_frame()\n"
+    "    for _ in range(level):\n"
+    "        above += frame.type() not in (gdb.INLINE_FRAME, gdb.TAILCALL_FRAME)\n"
+    "        frame = frame.older()\n"
+    "    if tell:\n"
+    "        gdb.execute('monitor ' + tell.format(above))\n"
+    "    gdb.execute(f'tfind {number}', to_string=True)\n"
+    "    if level:\n"
+    "        gdb.execute(f'select-frame level {level}')\n"
+    "def cs_hook(command, *arguments):\n"
+    "    gdb.execute(f'define hook-{command}\\npython cs_tfind(*{arguments})\\nend')\n"
+    "for cs_command in 'continue step next nexti until advance jump signal'.split():\n"
+    "    cs_hook(cs_command, -1)\n"
+    "cs_hook('stepi', -1, 'enter')\n"
+    "cs_hook('finish', -1, 'level {}')\n"
+    "cs_hook('stop', 0)\n"
+    "cs_tfind(0)\n"
+    "end\n";
 
 typedef CST_LIST(char *) word_list;
 
@@ -63,10 +91,6 @@ int cst_run_gdbserver(struct cst_job *job, struct cst_error *err)
     signal(SIGINT, SIG_IGN);
 
     struct cst_replay *replay = open_replay(job, err);
-
-    if (replay)
-        cst_say("tell gdb `set print finish off`, or it makes up return values");
-
     int result = replay ? cst_serve_gdb(replay, STDIN_FILENO, STDOUT_FILENO, err) : -1;
 
     cst_replay_close(replay);
@@ -178,13 +202,23 @@ static int open_line(int *ours, int *theirs, struct cst_error *err)
     return cst_fail_errno(err, "cannot open a pseudo-terminal to gdb (gdbserver needs none)");
 }
 
+/* gdb's machine interface can resume without running any hook. */
+static bool is_for_ide(const struct cst_job *job)
+{
+    CST_EACH (word, job->request->gdb_arguments)
+        if (!fnmatch("?(-*=)mi?([0-9])", *word, FNM_EXTMATCH))
+            return true;
+    return false;
+}
+
 /* gdb inherits `theirs`, so the line stays up until gdb has ended. */
 static int start_gdb(const struct cst_job *job, const struct cst_replay *replay, int ours,
                      pid_t *pid, struct cst_error *err)
 {
     int script_fd = memfd_create("gdb-script", 0);
 
-    if (script_fd < 0 || dprintf(script_fd, "%s", script) < 0)
+    if (script_fd < 0 ||
+        dprintf(script_fd, "%s%s", script, is_for_ide(job) ? ide_script : trace_frame_script) < 0)
         return cst_fail_errno(err, "cannot write gdb's script");
 
     word_list words = command_line(job, replay, ptsname(ours), script_fd);

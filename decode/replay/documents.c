@@ -1,6 +1,7 @@
 #include "decode/replay/documents.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 
 static void add_register(char **xml, const char *name, unsigned bits, const char *type)
 {
@@ -81,6 +82,50 @@ char *cst_describe_threads(struct cst_replay *replay)
     }
     cst_extend(&xml, "", "</threads>");
     return xml;
+}
+
+static void add_memory(void *xml, uint64_t start, uint64_t size)
+{
+    fprintf(xml, "<memory start='0x%" PRIx64 "' length='0x%" PRIx64 "'/>", start,
+            CST_MIN(size, (uint64_t)INT32_MAX)); /* gdb keeps it in an int */
+}
+
+static void add_stack_words(FILE *xml, const struct cst_machine *machine)
+{
+    const struct cst_stack_word *words = machine->words.at;
+    const struct cst_architecture *arch = machine->arch;
+
+    /* gdb searches the whole list at each read, so those above the stack go as one. */
+    for (size_t first = 0, last; first < machine->words.count; first = last + 1) {
+        for (last = first; last + 1 < machine->words.count; last++)
+            if (words[first].address < arch->stack_top
+                    ? words[last + 1].address - words[last].address > arch->word_size
+                    : words[last + 1].address - words[first].address > INT32_MAX / 2)
+                break;
+        add_memory(xml, words[first].address,
+                   words[last].address - words[first].address + arch->word_size);
+    }
+}
+
+char *cst_describe_known_memory(struct cst_replay *replay)
+{
+    char *text;
+    size_t size;
+    FILE *xml = open_memstream(&text, &size);
+
+    if (!xml)
+        cst_out_of_memory();
+    fputs("<traceframe-info>", xml);
+    cst_list_code(&replay->layout, add_memory, xml);
+    add_memory(xml, cst_placeholder_start(replay->arch, 0),
+               (uint64_t)CST_PLACEHOLDER_COUNT * CST_PLACEHOLDER_SIZE);
+    CST_EACH (stack, replay->stacks->list)
+        if (*stack && cst_can_show(replay, (*stack)->track))
+            add_stack_words(xml, cst_machine_of(replay, (*stack)->track));
+    fputs("</traceframe-info>", xml);
+    if (fclose(xml) != 0)
+        cst_out_of_memory();
+    return text;
 }
 
 /* XML cannot hold every path. One that it cannot would spoil the whole list. */

@@ -9,6 +9,9 @@ char *cst_describe_target(struct cst_replay *replay);
 
 char *cst_describe_threads(struct cst_replay *replay);
 
+/* Code, and the invented words of every thread's stack. gdb calls the rest unavailable. */
+char *cst_describe_known_memory(struct cst_replay *replay);
+
 /* The stand-in comes first, so that gdb prefers its unwind table to those of the others. */
 char *cst_describe_libraries(struct cst_replay *replay);
 

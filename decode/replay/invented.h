@@ -14,6 +14,7 @@ enum cst_placeholder {
     CST_UNKNOWN_CALLERS, /* these two end a backtrace */
     CST_UNKNOWN_FRAMES,
     CST_HANDLER_CALLED, /* between a handler and what its exception or signal interrupted */
+    CST_UNWIND_HOOK,    /* in no backtrace: see finish.h */
     CST_PLACEHOLDER_COUNT,
 };
 

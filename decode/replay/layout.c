@@ -307,17 +307,45 @@ static const struct cst_mapping *mapping_at(const struct cst_memory_layout *layo
     return NULL;
 }
 
-/* A mapping may reach past its file's code, over the first values of variables. */
-static bool is_variable(const struct cst_memory_layout *layout, const struct cst_mapping *mapping,
-                        uint64_t address)
+void cst_list_code(const struct cst_memory_layout *layout,
+                   void (*add)(void *user, uint64_t start, uint64_t size), void *user)
 {
-    const struct cst_loaded_file *file = layout->by_image[mapping->image->index];
+    struct spaces spaces = spaces_of(layout);
+
+    CST_EACH (file, layout->files)
+        add(user, (*file)->start + (*file)->bias, (*file)->end - (*file)->start);
+    for (size_t i = 0; i < spaces.count; i++) {
+        for (size_t j = 0; spaces.at[i] && j < spaces.at[i]->mappings.count; j++) {
+            const struct cst_mapping *mapping = &spaces.at[i]->mappings.at[j];
+
+            if (!layout->by_image[mapping->image->index])
+                add(user, mapping->start, mapping->end - mapping->start);
+        }
+    }
+}
+
+/* Firmware can have the first values of its variables in one segment with its code. */
+static struct cst_bytes without_variables(const struct cst_memory_layout *layout, uint64_t address,
+                                          struct cst_bytes bytes)
+{
     GElf_Shdr header;
 
-    if (file && !has_code_at(file, address - file->bias))
-        return true;
-    return cst_section_at(layout, address, &header) &&
-           (header.sh_flags & (SHF_WRITE | SHF_EXECINSTR)) == SHF_WRITE;
+    if (!cst_section_at(layout, address, &header))
+        return bytes;
+    if ((header.sh_flags & (SHF_WRITE | SHF_EXECINSTR)) == SHF_WRITE)
+        return (struct cst_bytes){ 0 };
+    link_address(layout, &address);
+    bytes.size = (size_t)CST_MIN(bytes.size, header.sh_addr + header.sh_size - address);
+    return bytes;
+}
+
+/* A mapping may reach past its file's code, over the first values of variables. */
+static bool is_past_code(const struct cst_memory_layout *layout, const struct cst_mapping *mapping,
+                         uint64_t address)
+{
+    const struct cst_loaded_file *file = layout->by_image[mapping->image->index];
+
+    return file && !has_code_at(file, address - file->bias);
 }
 
 struct cst_bytes cst_code_at(const struct cst_memory_layout *layout,
@@ -332,12 +360,15 @@ struct cst_bytes cst_code_at(const struct cst_memory_layout *layout,
         uint64_t into = address - mapping->start;
 
         if (into >= bytes.size || (mapping->unsettled && mapping != running) ||
-            is_variable(layout, mapping, address))
+            is_past_code(layout, mapping, address))
             return (struct cst_bytes){ 0 };
-        return (struct cst_bytes){ bytes.at + into, bytes.size - into };
+        return without_variables(layout, address,
+                                 (struct cst_bytes){ bytes.at + into, bytes.size - into });
     }
 
-    const struct cst_loaded_file *file = link_address(layout, &address);
+    uint64_t linked = address;
+    const struct cst_loaded_file *file = link_address(layout, &linked);
 
-    return file ? cst_binary_code(file->binary, address) : (struct cst_bytes){ 0 };
+    return file ? without_variables(layout, address, cst_binary_code(file->binary, linked))
+                : (struct cst_bytes){ 0 };
 }

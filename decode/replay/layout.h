@@ -64,6 +64,10 @@ bool cst_is_in_fixed_main(const struct cst_memory_layout *layout, uint64_t addre
 const char *cst_section_at(const struct cst_memory_layout *layout, uint64_t address,
                            GElf_Shdr *header);
 
+/* Calls `add` for each part of gdb's address space that may have code. */
+void cst_list_code(const struct cst_memory_layout *layout,
+                   void (*add)(void *user, uint64_t start, uint64_t size), void *user);
+
 /*
  * The code from `address` on, as far as it is at hand in one piece. Data that the program could
  * change is left out. Of two files that were there in turn, it takes that of `running`.

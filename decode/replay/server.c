@@ -2,9 +2,9 @@
 
 #include <inttypes.h>
 
+#include "decode/replay/command.h"
 #include "decode/replay/documents.h"
 #include "decode/replay/monitor.h"
-#include "decode/replay/moves.h"
 
 enum {
     THUMB_IN_CPSR = 1 << 5,
@@ -21,9 +21,7 @@ struct server {
 
     /* These last until gdb shows the user a stop, at which it always asks for the threads. */
     const char *held_stop; /* the answer to the next resumption, which moves nothing */
-    bool enters_handlers, finishes_backwards, seeks_entry;
-    bool stepped_alone;
-    struct cst_replay_position before_step;
+    struct cst_gdb_command command;
 };
 
 static void refuse(struct server *server, const char *ignored)
@@ -44,7 +42,7 @@ static void tell_features(struct server *server, const char *ignored)
     cst_reply(&server->gdb,
               "PacketSize=%x;QStartNoAckMode+;ReverseStep+;ReverseContinue+;swbreak+;hwbreak+;"
               "vContSupported+;qXfer:features:read+;qXfer:threads:read+;qXfer:libraries-svr4:read+;"
-              "qXfer:auxv:read+",
+              "qXfer:auxv:read+;qXfer:traceframe-info:read+",
               CST_PACKET_SIZE);
 }
 
@@ -190,9 +188,19 @@ static void tell_target(struct server *server, const char *rest)
 static void tell_threads(struct server *server, const char *rest)
 {
     server->held_stop = NULL;
-    server->enters_handlers = server->finishes_backwards = false;
-    server->seeks_entry = server->stepped_alone = false;
+    server->command = (struct cst_gdb_command){ 0 };
     tell_part(server, rest, cst_describe_threads);
+}
+
+static void tell_known_memory(struct server *server, const char *rest)
+{
+    tell_part(server, rest, cst_describe_known_memory);
+}
+
+/* gdb calls memory unavailable only in a trace frame, so the position serves as number 0. */
+static void select_trace_frame(struct server *server, const char *number)
+{
+    cst_reply(&server->gdb, strcmp(number, "0") ? "F-1" : "F0T1");
 }
 
 static void tell_libraries(struct server *server, const char *rest)
@@ -245,68 +253,15 @@ static void tell_stop(struct server *server, const char *ignored)
     report_stop(server, "T05");
 }
 
-static bool runs_unnamed_code(const struct cst_replay *replay)
-{
-    const struct cst_stack *stack = cst_stack_now(replay, cst_running_track(replay));
-    const struct cst_function *function =
-        stack->frames.count ? cst_top_of(stack)->routine->function : NULL;
-
-    return !function || function->unnamed;
-}
-
-/* Signal 0 makes gdb give up its `next` or `finish`, and say that the program has stopped. */
-static const char *stop_of(const struct server *server, const struct cst_move *move,
-                           enum cst_replay_outcome outcome)
-{
-    const struct cst_replay_history *history = &server->replay->history;
-
-    if (outcome == CST_OUTCOME_ENDED)
-        return move->backwards ? "T05replaylog:begin;" : "T05replaylog:end;";
-    if (outcome == CST_OUTCOME_INTERRUPTED)
-        return "T02";
-    if (history->gap.source)
-        return "T00";
-    if (outcome == CST_OUTCOME_BREAKPOINT)
-        return "T05swbreak:;";
-    /* In a caller that has no symbol, gdb would not end its reverse-finish. */
-    if (server->finishes_backwards && !move->alone && runs_unnamed_code(server->replay))
-        return "T00";
-    return move->step ? "T05" : "T00";
-}
-
 static void resume(struct server *server, struct cst_move move)
 {
-    struct cst_replay *replay = server->replay;
-    struct cst_replay_position from = replay->history.position;
-    enum cst_replay_outcome outcome = CST_OUTCOME_ENDED;
+    const char *stop = server->held_stop ? server->held_stop
+                                         : cst_resume_command(server->replay, &server->command,
+                                                              move, &server->gdb, server->err);
 
-    if (server->held_stop) {
-        report_stop(server, server->held_stop);
-        return;
-    }
-    if (!cst_stack_now(server->replay, move.track))
-        move.track = cst_running_track(replay);
-    move.enters_handlers = server->enters_handlers;
-    move.seeks_entry = server->seeks_entry || server->finishes_backwards;
-    replay->history.gap.source = NULL;
-
-    size_t depth = cst_depth_now(replay, move.track);
-
-    if (server->stepped_alone && !move.alone)
-        outcome = cst_find_missed_breakpoint(replay, server->before_step, server->err);
-    if (outcome == CST_OUTCOME_ENDED)
-        outcome = cst_move(replay, move, server->err);
-    server->stepped_alone = move.step && move.alone;
-    server->before_step = from;
-    server->failed = outcome == CST_OUTCOME_FAILED || cst_replay_settle(replay, server->err) < 0;
-    if (server->failed)
-        return;
-    /* reverse-next has stepped back into a call, and will now run to its start. */
-    server->seeks_entry = move.step && move.backwards && cst_depth_now(replay, move.track) > depth;
-    if (replay->history.gap.source && outcome != CST_OUTCOME_INTERRUPTED)
-        cst_tell_of_gap(replay, &server->gdb, outcome != CST_OUTCOME_ENDED);
-    cst_tell_of_exception(replay, &server->gdb);
-    report_stop(server, stop_of(server, &move, outcome));
+    server->failed = !stop;
+    if (stop)
+        report_stop(server, stop);
 }
 
 /* c, s, bc and bs. A signal or an address to resume with is ignored. */
@@ -349,9 +304,11 @@ static void run_monitor_command(struct server *server, const char *hex)
     struct cst_error err;
 
     if (command && !strcmp(command, "enter")) {
-        server->enters_handlers = true;
+        server->command.enters_handlers = true;
     } else if (command && !strcmp(command, "to-entry")) {
-        server->finishes_backwards = true;
+        server->command.finishes_backwards = true;
+    } else if (command && !strncmp(command, "level ", strlen("level "))) {
+        server->command.level = strtoul(command + strlen("level "), NULL, 10);
     } else if (command && !strcmp(command, "report")) { /* for gdb to catch up with a jump */
         server->held_stop = "T00";
     } else if (!command || cst_run_monitor_command(replay, &server->gdb, command, &err) < 0) {
@@ -399,7 +356,9 @@ static const struct {
     { "qXfer:features:read:target.xml:", tell_target },
     { "qXfer:libraries-svr4:read::", tell_libraries },
     { "qXfer:threads:read::", tell_threads },
+    { "qXfer:traceframe-info:read::", tell_known_memory },
     { "QStartNoAckMode", stop_acks },
+    { "QTFrame:", select_trace_frame },
     { "s", resume_simply },
     { "S", resume_simply },
     { "T", tell_if_alive },

@@ -152,7 +152,8 @@ static symbol_list gather_symbols(const struct cst_architecture *arch,
                                   const struct cst_memory_layout *layout)
 {
     static const char *const placeholders[] = { "[start of thread]", "[callers not traced]",
-                                                "[code not traced]", "[handler called]" };
+                                                "[code not traced]", "[handler called]",
+                                                "_Unwind_DebugHook" };
     const struct cst_recording *rec = cst_program_recording(layout->program);
     struct cst_symbol_table listed = { 0 };
     symbol_list symbols = { 0 };

@@ -75,7 +75,7 @@ static size_t unfold(void *part, const struct cst_batch *batch, struct cst_event
 static bool is_watched(void *user, const struct cst_block *block)
 {
     (void)user;
-    return block->end % 256 == 0;
+    return block->start % 256 == 0;
 }
 
 enum form {
