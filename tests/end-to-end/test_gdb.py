@@ -34,13 +34,21 @@ def test_a_crash_is_debugged_backwards_from_its_fault():
 
 
 def test_data_is_unavailable_and_cannot_be_written():
-    *_, registers, argument, variable, finished, write, watch, code, source = gdb(
-        snapshot("O0"), "break leaf", "continue", "info registers x0 x8 cpsr v0", "print n",
-        "print sink", "finish", "set $pc = 0", "print $d0", "disassemble leaf", "list leaf")
+    *_, registers, argument, variable, _, outer, _, finished, history, write, watch, code, source \
+        = gdb(snapshot("O0"), "break leaf", "continue", "info registers x0 x8 cpsr v0", "print n",
+              "print sink", "up", "info locals", "down", "finish", "show values", "set $pc = 0",
+              "print $d0", "disassemble leaf", "list leaf")
     assert registers.count("<unavailable>") == 4 and "<unavailable>" in watch
-    assert "Cannot access memory" in argument and "Cannot access memory" in variable
-    assert not re.search(r"returned is .* = -?\d", finished) and "Could not write" in write
-    assert "\tret" in code and "return n + 1;" in source
+    assert argument == "$1 = <unavailable>\n" and variable == "$2 = <unavailable>\n"
+    assert outer == "i = <unavailable>\nsum = <unavailable>\n"
+    assert "no return values" in finished and history == argument + variable
+    assert "Could not write" in write and "\tret" in code and "return n + 1;" in source
+
+
+def test_finish_ends_in_the_caller_of_the_selected_frame_of_a_recursion():
+    out = gdb(snapshot("O0"), "monitor goto recurse#9", "bt", "up", "finish", "bt", "finish", "bt")
+    assert [backtrace(out[i]).count("recurse") for i in (2, 5, 7)] == [4, 2, 1]
+    assert "Value returned" not in out[4] + out[6]
 
 
 def test_libraries_signals_and_threads():
@@ -196,6 +204,53 @@ def test_a_dump_of_a32_and_thumb_code_with_no_elf_file(tmp_path):
     assert backtrace(out[4]) == ["??", "??", "[callers not traced]"]
 
 
+TURNS = 1000000
+ROUND = f"atom EE{'E' * (TURNS - 1)}NE\naddress outer+4\natom EE\naddress outer+8\natom E\n" \
+        "address main+4\natom E\n"
+LONG = f"""
+[code a64 0x1000]
+.global main, outer, spin, rare, late
+main:   bl outer
+        cbnz x0, main
+late:   b late
+outer:  bl spin
+        bl rare
+        ret
+spin:   cbnz x0, spin
+        ret
+rare:   ret
+
+[trace]
+start main el0
+{ROUND}{ROUND[:-2]}N
+atom E
+"""
+
+
+def test_far_places_are_found_both_ways_with_their_callers(tmp_path):
+    TextTrace(LONG, tmp_path)
+    options = ["--elf", tmp_path / "code0.elf"]
+    first, length = TURNS + 5, TURNS + 7
+    moves = ["continue", "continue", "continue", "reverse-continue", "reverse-continue",
+             "reverse-continue", "continue"]
+    out = gdb(tmp_path, "break *rare", *(command for move in moves for command in
+                                         (move, "print $instruction", "bt")), options=options)
+    assert [int(value.split()[-1]) for value in out[3::3]] == [
+        first, first + length, 2 * length + 1, first + length, first, 1, first]
+    assert [backtrace(out[i])[:3] for i in (4, 7, 13, 16)] == [["rare", "outer", "main"]] * 4
+    assert gdb(tmp_path, "print $instruction", options=[*options, "--until", "late"])[1] == \
+        f"$1 = {2 * length + 1}\n"
+
+
+def test_the_first_value_of_a_variable_is_not_served_with_the_code(tmp_path):
+    (tmp_path / "one.c").write_text("int counter = 7;\nvoid _start(void) { for (;;) counter++; }\n")
+    run("aarch64-linux-gnu-gcc", "-g", "-nostdlib", "-static", "-Wl,-N,-Ttext=0x20000",
+        tmp_path / "one.c", "-o", tmp_path / "one")
+    TextTrace("[code a64 0x1000]\nnop\n[trace]\nstart 0x20000 el1\natom E\n", tmp_path)
+    shown = gdb(tmp_path, "print counter", "print 0", options=["--elf", tmp_path / "one"])[1]
+    assert "unavailable" in shown or "Cannot access memory" in shown
+
+
 def test_a_module_has_its_source_where_it_ran(tmp_path):
     (tmp_path / "module.c").write_text("int first(void) { return 1; }\n"
                                        "int second(void)\n{\n    return 2;\n}\n")
@@ -210,10 +265,12 @@ def test_a_module_has_its_source_where_it_ran(tmp_path):
 def test_gdbserver_serves_a_gdb_that_has_no_settings(has_file):
     program = [CAPTURES.result().folder / "O2.elf"] * has_file
     commands = [f"target remote | {BUILD}/bin/cs-decode gdbserver {snapshot('O2')}",
-                "sharedlibrary", "break in_library", "continue", "break leaf", "continue", "bt"]
+                "sharedlibrary", "break in_library", "continue", "break leaf", "continue", "bt",
+                "finish", "print sink", "delete", "finish", "show values"]
     said = run("gdb-multiarch", "-nx", "-batch", *program,
                *(word for command in commands for word in ("-ex", command))).stdout
     assert backtrace(said)[:4] == ["leaf", "loop", "in_library", "main"]
+    assert said.count("no return values") == 2 and not re.search(r"^\$\d+ = |Value ret", said, re.M)
 
 
 def packet(text):
