@@ -311,15 +311,16 @@ void cst_list_code(const struct cst_memory_layout *layout,
                    void (*add)(void *user, uint64_t start, uint64_t size), void *user)
 {
     struct spaces spaces = spaces_of(layout);
+    unsigned spare = layout->aarch32 ? 2 : 0; /* gdb reads a word at the last Thumb instruction */
 
     CST_EACH (file, layout->files)
-        add(user, (*file)->start + (*file)->bias, (*file)->end - (*file)->start);
+        add(user, (*file)->start + (*file)->bias, (*file)->end - (*file)->start + spare);
     for (size_t i = 0; i < spaces.count; i++) {
         for (size_t j = 0; spaces.at[i] && j < spaces.at[i]->mappings.count; j++) {
             const struct cst_mapping *mapping = &spaces.at[i]->mappings.at[j];
 
             if (!layout->by_image[mapping->image->index])
-                add(user, mapping->start, mapping->end - mapping->start);
+                add(user, mapping->start, mapping->end - mapping->start + spare);
         }
     }
 }

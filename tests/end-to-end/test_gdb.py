@@ -1,6 +1,7 @@
 """`cs-decode gdb` and `gdbserver`, with the real gdb. test_gdb_seeded.py has the single moves."""
 import re
 import shutil
+import subprocess
 
 import pytest
 
@@ -268,9 +269,11 @@ def test_gdbserver_serves_a_gdb_that_has_no_settings(has_file):
                 "sharedlibrary", "break in_library", "continue", "break leaf", "continue", "bt",
                 "finish", "print sink", "delete", "finish", "show values"]
     said = run("gdb-multiarch", "-nx", "-batch", *program,
-               *(word for command in commands for word in ("-ex", command))).stdout
+               *(word for command in commands for word in ("-ex", command)),
+               stderr=subprocess.STDOUT).stdout
     assert backtrace(said)[:4] == ["leaf", "loop", "in_library", "main"]
-    assert said.count("no return values") == 2 and not re.search(r"^\$\d+ = |Value ret", said, re.M)
+    assert said.count("no return values") == 2
+    assert not re.search(r"^\$\d+ = |Value ret", said, re.M)
 
 
 def packet(text):
