@@ -238,6 +238,22 @@ ptrdiff_t cstrace_read_events(struct cstrace_cursor *cursor, unsigned types,
                               struct cstrace_event *into, size_t capacity,
                               struct cstrace_error *err);
 
+/* An array for each member of a range's event. Those that are NULL are left out. */
+struct cstrace_columns {
+    uint64_t *address, *end;
+    uint16_t *count, *flags;
+    const struct cstrace_mapping **mapping;
+    int32_t *tid;
+    int16_t *cpu;
+};
+
+/*
+ * The ranges alone, which is several times quicker. Returns as cstrace_read_events. After it, the
+ * cursor gives no events until it seeks.
+ */
+ptrdiff_t cstrace_read_columns(struct cstrace_cursor *cursor, const struct cstrace_columns *into,
+                               size_t capacity, struct cstrace_error *err);
+
 /* ---- Calls ---- */
 
 /* A frame of a call stack, once it has ended. The counts are of selected instructions. */

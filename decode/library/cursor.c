@@ -21,8 +21,11 @@ static int misused(struct cstrace_error *err, const char *why)
 static void stop_flow(struct cstrace_cursor *cursor)
 {
     cst_flow_close(cursor->flow);
+    cst_range_lists_close(cursor->range_lists);
     cst_timed_calls_free(&cursor->timed);
     cursor->flow = NULL;
+    cursor->range_lists = NULL;
+    cursor->ranges_given = 0;
     cursor->timed = (struct cst_timed_calls){ 0 };
     cursor->rest.count = cursor->calls.count = cursor->calls_given = 0;
     cursor->calls_ended = false;
@@ -106,6 +109,8 @@ void cstrace_cursor_close(struct cstrace_cursor *cursor)
     free(cursor->marks.at);
     free(cursor->cut.at);
     free(cursor->events.at);
+    free(cursor->blocks.at);
+    free(cursor->block_sizes.at);
     free(cursor->calls.at);
     free(cursor);
 }
@@ -128,7 +133,7 @@ int cst_enter_state(struct cstrace_cursor *cursor, enum cst_cursor_state state,
     if (cursor->state == CST_CURSOR_FAILED)
         return misused(err, "this cursor has failed; seek, or open another");
     if (cursor->state != CST_CURSOR_NEW && cursor->state != state)
-        return misused(err, "a cursor gives either events or calls; open another");
+        return misused(err, "a cursor gives events, columns or calls; open another");
     cursor->state = state;
     return 0;
 }
@@ -143,7 +148,7 @@ static void consider_mark(struct cstrace_cursor *cursor)
 {
     struct cst_cursor_mark mark = { instructions_read(cursor), NULL };
 
-    if (cursor->since == CSTRACE_NO_TIME &&
+    if (cursor->since == CSTRACE_NO_TIME && !cursor->range_lists &&
         mark.instructions >=
             cursor->marks.at[cursor->marks.count - 1].instructions + MARK_SPACING &&
         (mark.checkpoint = cst_flow_checkpoint(cursor->flow)))
@@ -177,9 +182,24 @@ static unsigned instructions_of(const struct cst_event *event)
     return event->type == CST_EVENT_RANGE ? event->block->count : 0;
 }
 
+/* Of the summaries in `rest`, which only columns are read from. */
+static uint64_t listed_instructions_left(const struct cstrace_cursor *cursor)
+{
+    const struct cst_event *events = cursor->rest.events;
+    uint64_t left = 0;
+
+    for (size_t i = 0; i < cursor->rest.count; i++)
+        left += events[i].type == CST_EVENT_SUMMARY ? events[i].instructions : 0;
+    for (size_t i = 0; i < cursor->ranges_given; i++)
+        left -= cursor->block_sizes.at[((const uint32_t *)events->digest)[i] / 2];
+    return left;
+}
+
 struct cstrace_position cstrace_tell(const struct cstrace_cursor *cursor)
 {
-    struct cstrace_position position = { 1 + instructions_read(cursor), cursor->since };
+    struct cstrace_position position = {
+        1 + instructions_read(cursor) - listed_instructions_left(cursor), cursor->since
+    };
 
     for (size_t i = 0; i < cursor->rest.count; i++)
         position.instruction -= instructions_of(&cursor->rest.events[i]);

@@ -4,13 +4,10 @@
 static struct cstrace_event range_of(const struct cst_event *event)
 {
     const struct cst_block *block = event->block;
-    /* With no jump, which could not be predicted. */
-    int branch =
-        (block->ending > CST_ENDS_BARRIER) * (CSTRACE_BRANCH + event->code * CSTRACE_TAKEN);
 
     return (struct cstrace_event){ .type = CSTRACE_RANGE,
                                    .isa = block->isa,
-                                   .flags = (uint16_t)(CSTRACE_HAS_ADDRESS | branch),
+                                   .flags = cst_range_flags(block, event->code),
                                    .count = block->count,
                                    .address = cst_start_of(event),
                                    .end = cst_end_of(event),

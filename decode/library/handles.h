@@ -4,6 +4,7 @@
 
 #include "decode/analysis/stacks/timed_calls.h"
 #include "decode/library/options.h"
+#include "decode/library/range_lists.h"
 #include "decode/program/disassembly/disassembly.h"
 #include "decode/program/dwarf/lines.h"
 #include "decode/program/names/name.h"
@@ -29,6 +30,7 @@ struct cstrace {
 enum cst_cursor_state {
     CST_CURSOR_NEW,
     CST_CURSOR_GIVES_EVENTS,
+    CST_CURSOR_GIVES_COLUMNS,
     CST_CURSOR_GIVES_CALLS,
     CST_CURSOR_FAILED,
 };
@@ -58,6 +60,11 @@ struct cstrace_cursor {
     struct cstrace_context context;
     struct cstrace_batch batch;
     CST_LIST(struct cstrace_event) events;
+
+    struct cst_range_lists *range_lists;       /* the flow's digester; may be NULL */
+    size_t ranges_given;                       /* of the summary that `rest` begins with */
+    CST_LIST(const struct cst_block *) blocks; /* by ID */
+    CST_LIST(uint16_t) block_sizes;            /* their counts, which so stay in the cache */
 
     struct cst_name *name;               /* of the calls to give; NULL for all */
     CST_LIST(struct cstrace_call) calls; /* those that ended in the last batch */

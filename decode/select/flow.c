@@ -197,8 +197,7 @@ int cst_flow_next(struct cst_flow *flow, struct cst_batch *batch, struct cst_err
     return 1;
 }
 
-/* The engine, if it is not too late to have its batches shortened, and nothing needs each range. */
-static struct cst_engine *engine_to_digest(struct cst_flow *flow)
+struct cst_engine *cst_flow_engine_to_digest(struct cst_flow *flow)
 {
     if (flow->begun || flow->digested || flow->last.criteria ||
         !cst_filter_takes_whole_batches(flow->filter))
@@ -215,7 +214,7 @@ static bool surely_takes(const void *filter, const struct cst_context *context)
 static void shorten_batches(struct cst_flow *flow, struct cst_counter *counter)
 {
     struct cst_engine *engine =
-        !flow->stacks || cst_can_sum(flow->stacks) ? engine_to_digest(flow) : NULL;
+        !flow->stacks || cst_can_sum(flow->stacks) ? cst_flow_engine_to_digest(flow) : NULL;
     struct cst_digester digester = { 0 };
 
     if (!engine)

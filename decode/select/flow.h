@@ -63,6 +63,9 @@ int cst_flow_drain(struct cst_flow *flow, struct cst_counter *counter, const int
  */
 void cst_flow_shorten(struct cst_flow *flow);
 
+/* The engine, if it is not too late to have its batches shortened, and nothing needs each range. */
+struct cst_engine *cst_flow_engine_to_digest(struct cst_flow *flow);
+
 /* Whether instructions came from several CPUs, with no timestamps to put them in order. */
 bool cst_flow_is_unordered(const struct cst_flow *flow);
 

@@ -32,6 +32,7 @@ for place in range(last // (PLACES + 1), last - STEPS, last // (PLACES + 1))[:PL
 gdb.execute("monitor goto end")
 times["reverse-continue"] = timed("reverse-continue")
 assert instruction() == 1
+times["again"] = timed("continue")
 status = Path(f"/proc/{os.getppid()}/status").read_text()
 times["KiB"] = int(re.search(r"VmHWM:\s*(\d+)", status)[1])
 Path(os.environ["TIMES"]).write_text(json.dumps(times))

@@ -16,10 +16,12 @@ TICKS_A_SYNC = 1000
 
 SUM = """
 import sys, numpy, cstrace
-dtype = numpy.dtype(cstrace.EVENT_FIELDS)
 with cstrace.open(sys.argv[1]) as trace:
-    print(sum(int(numpy.frombuffer(b, dtype)["count"].sum()) for b in trace.batches()))
+    print(sum(int({}.sum()) for batch in trace.{}))
 """
+SUMS = {"`columns`": SUM.format("numpy.asarray(batch[0])", "columns('count')"),
+        "`batches`": SUM.format("numpy.frombuffer(batch, cstrace.EVENT_FIELDS)['count']",
+                                "batches()")}
 
 SEEK = """
 import itertools, sys, time, cstrace
@@ -91,12 +93,20 @@ def replay(gib=1):
     info, profile = (seconds(DECODE, command, large) for command in ("info", "profile"))
     times = gdb_session(large, gib)
     row("gdb's prompt", show(times["prompt"]), f"`profile`: {show(profile)}")
-    row("`continue` to the end", show(times["continue"]), f"`info`: {show(info)}")
-    row("`reverse-continue` to the start", show(times["reverse-continue"]), "")
+    for point in "fault", "never_reached":
+        began = time.perf_counter()
+        decode("gdbserver", large, "--until", point, input="", status=(0, 1), timeout=1200)
+        row(f"`--until {point}`, which reads it all", show(time.perf_counter() - began),
+            f"`profile`: {show(profile)}")
+    row("`continue` to the end", show(times["continue"]), f"`profile`: {show(profile)}")
+    row("`reverse-continue` to the start", show(times["reverse-continue"]), f"`info`: {show(info)}")
+    row("`continue` to the end again", show(times["again"]), f"`info`: {show(info)}")
     for name in "stepi", "reverse-stepi", "monitor goto":
         row(f"`{name}`, the slowest of {len(times[name])}", show(max(times[name])), "")
     row("the server's peak memory", f"{times['KiB'] / 1024:.0f} MiB", "")
-    row("a sum with NumPy", show(seconds(*python(SUM, large))), f"`info`: {show(info)}")
+    for method, script in SUMS.items():
+        row(f"a sum with NumPy, of {method}", show(seconds(*python(script, large))),
+            f"`info`: {show(info)}")
     last = int((huge / "last-tick").read_text()) // TICKS_A_SYNC
     row(f"open {4 * gib} GiB, and 1,000 instructions at a time: the slowest of 9", show(max(
         float(run(*python(SEEK, huge, last * tenth // 10 * TICKS_A_SYNC)).stdout)

@@ -95,6 +95,19 @@ def test_batches_reach_numpy_without_a_copy(cstrace):
             (first.context.tid, first.symbol)
 
 
+@pytest.mark.parametrize("selection", [{}, {"first": 1002}, {"function": "loop"}, {"user": True}])
+def test_columns_have_what_batches_have(cstrace, selection):
+    names = "address end count flags mapping tid cpu".split()
+    with cstrace.open(snapshot("whole")) as trace:
+        rows = numpy.concatenate([numpy.frombuffer(batch, cstrace.EVENT_FIELDS)
+                                  for batch in trace.batches(**selection)])
+        for name, parts in zip(names, zip(*trace.columns(*names, **selection)), strict=True):
+            assert numpy.shares_memory(numpy.asarray(parts[0]), numpy.asarray(parts[0]))
+            assert numpy.array_equal(numpy.concatenate(parts), rows[name]), name
+        with pytest.raises(cstrace.Error, match="name some of the columns address, end"):
+            next(trace.columns("size"))
+
+
 class Position(ctypes.Structure):
     _fields_ = [("instruction", ctypes.c_uint64), ("since", ctypes.c_uint64)]
 

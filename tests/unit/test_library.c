@@ -160,6 +160,31 @@ static size_t read_addresses(struct cstrace_cursor *cursor, uint64_t *addresses)
     return count;
 }
 
+static void test_columns_give_every_range_and_keep_the_position(void **state)
+{
+    static uint64_t whole[INSTRUCTIONS];
+    struct cstrace *trace = open_example(NULL);
+    struct cstrace_cursor *cursor = cstrace_cursor_open(trace, NULL, &err);
+    uint64_t addresses[7];
+    uint16_t counts[7];
+    struct cstrace_columns columns = { .address = addresses, .count = counts };
+    size_t count = 0;
+
+    (void)state;
+    read_addresses(cursor, whole);
+    cursor = cstrace_cursor_open(trace, NULL, &err);
+    for (ptrdiff_t got; (got = cstrace_read_columns(cursor, &columns, 7, &err)) > 0;) {
+        for (ptrdiff_t i = 0; i < got; count += counts[i++])
+            assert_int_equal(addresses[i], whole[count]);
+        assert_int_equal(cstrace_tell(cursor).instruction, count + 1);
+    }
+    assert_int_equal(count, INSTRUCTIONS);
+    assert_int_equal(cstrace_next_events(cursor, &(const struct cstrace_batch *){ 0 }, &err), -1);
+    assert_int_equal(cstrace_seek_instruction(cursor, 1, &err), 1);
+    assert_int_equal(read_addresses(cursor, whole), INSTRUCTIONS);
+    cstrace_close(trace);
+}
+
 static void test_a_cursor_seeks_to_any_instruction_and_back_to_a_saved_one(void **state)
 {
     static uint64_t whole[INSTRUCTIONS], rest[INSTRUCTIONS];
@@ -230,6 +255,7 @@ int main(void)
         cmocka_unit_test(test_a_selection_outlives_its_options_and_a_cursor_may_replace_it),
         cmocka_unit_test(test_calls_account_for_every_instruction),
         cmocka_unit_test(test_an_event_leads_to_its_symbol_line_and_disassembly),
+        cmocka_unit_test(test_columns_give_every_range_and_keep_the_position),
         cmocka_unit_test(test_a_cursor_seeks_to_any_instruction_and_back_to_a_saved_one),
         cmocka_unit_test(test_errors_have_a_code_and_a_message),
     };

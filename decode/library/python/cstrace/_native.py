@@ -41,6 +41,14 @@ class Batch(Structure):
     _fields_ = [("context", POINTER(Context)), ("events", c_void_p), ("count", c_size_t)]
 
 
+COLUMNS = {"address": c_uint64, "end": c_uint64, "count": c_uint16, "flags": c_uint16,
+           "mapping": c_size_t, "tid": c_int32, "cpu": c_int16}
+
+
+class Columns(Structure):
+    _fields_ = [(name, POINTER(kind)) for name, kind in COLUMNS.items()]
+
+
 class Call(Structure):
     _fields_ = [*_fields(c_char_p, "function file"), *_fields(c_int32, "pid tid"),
                 ("depth", c_uint32), *_fields(c_uint64, "instructions own_instructions"),
@@ -82,6 +90,7 @@ _declare("cursor_close", None, _HANDLE)
 _declare("seek_instruction", c_int, _HANDLE, c_uint64, _ERROR)
 _declare("next_events", c_int, _HANDLE, POINTER(POINTER(Batch)), _ERROR)
 _declare("read_events", c_ssize_t, _HANDLE, c_uint, c_void_p, c_size_t, _ERROR)
+_declare("read_columns", c_ssize_t, _HANDLE, POINTER(Columns), c_size_t, _ERROR)
 _declare("choose_calls", c_int, _HANDLE, c_char_p, _ERROR)
 _declare("next_call", c_int, _HANDLE, POINTER(POINTER(Call)), _ERROR)
 _declare("symbol", POINTER(Symbol), _HANDLE, _HANDLE, c_uint64)

@@ -17,6 +17,7 @@ INPUT_OPTIONS = {"elf", "vmlinux", "dump", "maps", "kallsyms", "symfs", "board",
 ISAS = ("A64", "A32", "T32")
 TAKEN = {0: None, native.BRANCH: False, native.BRANCH | native.TAKEN: True}
 BATCH_EVENTS = 1 << 14
+COLUMN_ROWS = 1 << 17
 
 
 def _known(number: int) -> int | None:
@@ -157,6 +158,24 @@ class Trace:
                 if not count:
                     return
                 yield memoryview(events)[:count]
+
+    def columns(self, *names: str, first: int = 1,
+                **selection: Option) -> Iterator[tuple[memoryview, ...]]:
+        """Batches of ranges, as an array for each name, for numpy.asarray. It is the quickest way.
+
+        Each has memory of its own, which lasts as long as it is referred to.
+        """
+        if not names or not set(names) <= native.COLUMNS.keys():
+            raise Error(ErrorCode.MISUSED, "name some of the columns " + ", ".join(native.COLUMNS))
+        with self._cursor(selection, first) as cursor:
+            while True:
+                arrays = {name: (native.COLUMNS[name] * COLUMN_ROWS)() for name in names}
+                with self._recording:
+                    count = checked(library.cstrace_read_columns, cursor, native.Columns(**arrays),
+                                    COLUMN_ROWS)
+                if not count:
+                    return
+                yield tuple(memoryview(arrays[name])[:count] for name in names)
 
     def symbol(self, mapping: int, address: int) -> Symbol | None:
         """For a row of a batch. `mapping` must be one that this trace has given."""
