@@ -31,7 +31,7 @@ void cst_read_ahead_close(struct cst_read_ahead *ahead);
 int cst_read_ahead_next(struct cst_read_ahead *ahead, struct cst_window_stretches *window,
                         struct cst_error *err);
 
-/* Frees the feeds that only stretches before this one needed. `guessed` is true if its start was. */
+/* Frees the feeds that only earlier stretches needed. `guessed` says whether its start was. */
 void cst_read_ahead_reach(struct cst_read_ahead *ahead, const struct cst_stretch *stretch,
                           bool guessed);
 

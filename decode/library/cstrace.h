@@ -105,7 +105,7 @@ bool cstrace_nanoseconds(const struct cstrace *trace, uint64_t ticks, uint64_t *
 
 /* ---- Cursors ---- */
 
-/* A place in a selection of the trace. It gives events or calls, whichever is asked first. */
+/* A place in a selection of the trace. It gives events, columns or calls, but no mixture. */
 struct cstrace_cursor;
 
 /*

@@ -2,6 +2,8 @@
 
 #include "common/search.h"
 #include "decode/analysis/stacks/saved.h"
+#include "decode/engine/traits.h"
+#include "decode/replay/without_cycles.h"
 
 enum {
     STACK_BUDGET = 128 << 20 /* bytes of saved stacks, spread over the trace */
@@ -115,9 +117,13 @@ static void shorten_batches(struct cst_pass *pass)
     pass->summing =
         cst_summing_open(pass->stacks, pass->survey->criteria, cst_engine_threads(engine));
     pass->lock = pass->stacks->lock;
+    pass->summer = cst_summing_digester(pass->summing);
 
-    struct cst_digester digester = cst_summing_digester(pass->summing);
+    struct cst_digester digester = pass->summer;
 
+    CST_EACH (source, recording_of(pass->survey)->sources)
+        if (cst_traits_of(*source).counts_cycles)
+            digester = cst_without_cycles(&pass->summer);
     cst_engine_digest(engine, &digester);
 }
 

@@ -83,6 +83,7 @@ struct cst_pass {
 
     struct cst_event_filter *filter; /* NULL once it has ended, or failed */
     struct cst_summing *summing;
+    struct cst_digester summer;
     pthread_mutex_t *lock, own_lock; /* of the symbols, which the workers use */
     bool shortened;
     struct cst_progress progress;

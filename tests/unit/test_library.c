@@ -135,7 +135,7 @@ static void test_errors_have_a_code_and_a_message(void **state)
 
     assert_failed(cstrace_seek_instruction(cursor, 0, &err) < 0, CSTRACE_MISUSED, "from 1");
     assert_int_equal(cstrace_next_events(cursor, &batch, &err), 1);
-    assert_failed(cstrace_next_call(cursor, &call, &err) < 0, CSTRACE_MISUSED, "either");
+    assert_failed(cstrace_next_call(cursor, &call, &err) < 0, CSTRACE_MISUSED, "or calls");
     cstrace_cursor_close(cursor);
     cstrace_options_set(options, "until", "nowhere", &err);
     assert_failed(!cstrace_cursor_open(trace, options, &err), CSTRACE_CANNOT_DECODE, "nowhere");
