@@ -128,7 +128,8 @@ static int find_fault(struct cst_pages *pages, struct point *point, struct cst_e
 
     cst_stacks_finish(stacks);
 
-    const struct cst_incident *incident = cst_find_crash(&watch, false).incident;
+    const struct cst_incident *incident =
+        cst_find_crash(&watch, pages->survey.criteria->selection).incident;
 
     if (!result && incident && incident->kind != CST_LAST_SEEN)
         result = find_count(pages, incident->stack->track, incident->instructions, point, err);
