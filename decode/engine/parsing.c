@@ -114,7 +114,7 @@ struct cst_parsed cst_parse_feeds(struct cst_worker *worker, const struct cst_fe
     if (!*parser)
         *parser = cst_parser_open(source, NULL);
 
-    struct pass pass = { worker, *parser, cst_traits_of(source), start->open, 0 };
+    struct pass pass = { worker, *parser, worker->shared->traits[source->index], start->open, 0 };
 
     cst_parser_restore(pass.parser, start->has_parser ? &start->parser : NULL);
     cst_parser_take_syncs(pass.parser);

@@ -118,14 +118,16 @@ static void add_section(struct cst_read_ahead *ahead, const struct cst_section *
  * With a return stack, atoms may come before a sync point's address, and only an earlier one tells
  * their calls. Other state may come late too, such as a timestamp just ahead of the next.
  */
-static bool needs_two_syncs(const struct supply *supply, const struct cst_source *source)
+static bool needs_two_syncs(const struct cst_read_ahead *ahead, size_t source)
 {
-    return supply->misses >= MOST_MISSES || cst_traits_of(source).return_stack;
+    return ahead->supplies[source].misses >= MOST_MISSES ||
+           ahead->workers->traits[source].return_stack;
 }
 
 /* Moves the source's lead-in up to the last sync point that is far enough from the end. */
-static void find_lead_in(struct supply *supply, const struct cst_stretch *stretch)
+static void find_lead_in(struct cst_read_ahead *ahead, const struct cst_stretch *stretch)
 {
+    struct supply *supply = &ahead->supplies[stretch->source->index];
     enum cst_protocol protocol = stretch->source->protocol;
     uint64_t least = protocol == CST_ETMV4 || protocol == CST_ETE ? ETM4_LEAD_IN : OTHER_LEAD_IN;
     uint64_t left = stretch->bytes;
@@ -136,7 +138,7 @@ static void find_lead_in(struct supply *supply, const struct cst_stretch *stretc
         size_t size = CST_MIN(feed->portion.size, left - least);
         const uint8_t *sync = size ? cst_last_sync(protocol, bytes, bytes + size) : NULL;
 
-        if (sync && needs_two_syncs(supply, stretch->source))
+        if (sync && needs_two_syncs(ahead, stretch->source->index))
             sync = cst_last_sync(protocol, bytes, sync);
         if (sync) {
             supply->lead_in = (struct cst_feeds){ .first = feed, .from = (size_t)(sync - bytes) };
@@ -168,7 +170,7 @@ static void read_window(struct cst_read_ahead *ahead, const struct cst_window_st
         stretch->feeds.last_ahead = ahead->supplies[stretch->source->index].newest;
     for (struct cst_stretch *stretch = ahead->upcoming.first; stretch && ahead->workers->count > 1;
          stretch = stretch->next)
-        find_lead_in(&ahead->supplies[stretch->source->index], stretch);
+        find_lead_in(ahead, stretch);
 }
 
 static void take_turn(struct cst_read_ahead *ahead, struct slot *slot)

@@ -163,6 +163,7 @@ static bool decode(struct cst_worker *worker, struct cst_stretch *stretch, bool 
         .worker = worker,
         .stretch = stretch,
         .follower = { .cache = worker->cache,
+                      .traits = shared->traits[stretch->source->index],
                       .trust_code = shared->trust_code,
                       .merging = shared->merging,
                       .summarizes = shared->summarizes || is_lead_in,

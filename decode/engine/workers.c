@@ -8,6 +8,11 @@ enum {
 
 void cst_workers_start(struct cst_workers *workers)
 {
+    const struct cst_recording *rec = cst_program_recording(workers->program);
+
+    workers->traits = cst_alloc(rec->sources.count, sizeof *workers->traits);
+    CST_EACH (source, rec->sources)
+        workers->traits[(*source)->index] = cst_traits_of(*source);
     pthread_mutex_init(&workers->spare_lock, NULL);
     workers->each = cst_alloc(workers->count, sizeof *workers->each);
     workers->pool = cst_pool_open(workers->count);
@@ -41,6 +46,7 @@ void cst_workers_free(struct cst_workers *workers)
         free(events->at);
     cst_verdicts_free(&workers->verdicts);
     free(workers->spare.at);
+    free(workers->traits);
     free(workers->each);
 }
 

@@ -41,6 +41,7 @@ struct cst_workers {
     bool summarizes;
     struct cst_digester digester; /* zeroed for none */
 
+    struct cst_traits *traits; /* by source index */
     struct cst_pool *pool;
     struct cst_worker *each;
 

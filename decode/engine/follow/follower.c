@@ -269,7 +269,6 @@ void cst_follower_save(struct cst_follower *f, struct cst_follower_memory *memor
 
 void cst_follower_restore(struct cst_follower *f, const struct cst_follower_memory *memory)
 {
-    f->traits = cst_traits_of(memory->who.source);
     f->gap = SIZE_MAX;
     f->position = memory->position;
     f->address = memory->address;

@@ -27,6 +27,7 @@ struct cst_return_stack {
 
 struct cst_follower {
     struct cst_code_cache *cache;
+    struct cst_traits traits;
     bool trust_code;
     bool merging;    /* its events will be merged with other sources' by time */
     bool summarizes; /* most ranges may be posted as summaries */
@@ -34,7 +35,6 @@ struct cst_follower {
     size_t folded;   /* ranges in paths, until the caller takes the count */
 
     struct cst_event_queue queue;
-    struct cst_traits traits;
 
     /* With `node` set, that runs next. Else with `last` set, its outcome is yet to be applied. */
     struct cst_node *node, *last;
