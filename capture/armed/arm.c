@@ -233,6 +233,7 @@ static int describe(struct cst_session *session, struct cst_arming *arming, cons
     settle_without_records(rec, session);
     CST_EACH (problem, rec->problems)
         cst_say("%s", problem->message);
+    cst_add_problem(rec, CST_PROBLEM_INCOMPLETE_CAPTURE, CST_NOT_RECOVERED);
 
     int result = cst_snapshot_write(rec, dir, err) < 0 ? -1 : cst_arming_write(arming, dir, err);
 

@@ -10,6 +10,11 @@
 
 #define CST_ARMING_NOTE "arming.json"
 
+/* A problem of DIR/armed, for whoever decodes that folder, or a tar file that holds it. */
+#define CST_NOT_RECOVERED                                                                          \
+    "this capture is armed, and has no trace yet; on the board, run \"cs-capture --recover\" on "  \
+    "its folder"
+
 struct cst_armed_sink {
     const char *name;
     uint64_t address; /* of its registers, since another boot may number the sinks otherwise */

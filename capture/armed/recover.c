@@ -20,6 +20,16 @@ enum {
 
 /* ---- Whose trace ---- */
 
+static void drop_reminder(struct cst_recording *rec)
+{
+    size_t kept = 0;
+
+    CST_EACH (problem, rec->problems)
+        if (strcmp(problem->message, CST_NOT_RECOVERED) != 0)
+            rec->problems.at[kept++] = *problem;
+    rec->problems.count = kept;
+}
+
 static int read_armed(struct cst_recovery *recovery, struct cst_error *err)
 {
     if (cst_arming_read(&recovery->arming, recovery->armed, err) < 0 ||
@@ -28,6 +38,7 @@ static int read_armed(struct cst_recovery *recovery, struct cst_error *err)
     if (cst_has_problem(recovery->rec, CST_PROBLEM_OUTSIDE_FILE) ||
         recovery->rec->buffers.count != recovery->arming.sinks.count)
         return cst_fail(err, "%s is not as --arm left it; restore its files", recovery->armed);
+    drop_reminder(recovery->rec);
     recovery->same_boot =
         !strcmp(recovery->arming.boot_id, cst_boot_id(recovery->topology->root).text);
     return 0;

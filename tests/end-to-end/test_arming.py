@@ -6,7 +6,7 @@ import pytest
 
 from support import trees
 from support.perf_data import frames
-from support.programs import capture, decode
+from support.programs import capture, decode, run
 
 ETR, ETF, ETM = "20070000.etr", "20010000.etf", "23040000.etm"
 BOOT_ID = "proc/sys/kernel/random/boot_id"
@@ -118,7 +118,9 @@ def test_wrong_usage(tmp_path, options, message):
 
 def test_an_armed_folder_says_what_to_do_and_is_given_up_only_once_it_is_removed(juno):
     folder, _ = arm(juno)
-    assert "cs-capture --recover" in decode("crash", folder, status=1).stderr
+    run("tar", "-cf", "run.tar", "run", cwd=folder.parent)
+    for path in folder, folder.with_suffix(".tar"):
+        assert "cs-capture --recover" in decode("crash", path, status=1).stderr
     assert "is armed" in on(juno, "--restore", status=1)
     folder.rename(folder.with_name("moved"))
     assert "is armed" in on(juno, "-d", 0.01, status=1)
@@ -134,6 +136,7 @@ def test_a_flat_buffer_that_has_not_wrapped_ends_at_the_write_pointer(juno):
     on(juno, "--recover", folder)
     assert (folder / f"{ETR}.bin").read_bytes() == trace[:0x1230]
     assert not (folder / "armed").exists()
+    assert "--recover" not in decode("info", folder, status=None).stdout.partition("Problems")[2]
 
 
 def test_a_scattered_buffer_is_put_in_order(juno):

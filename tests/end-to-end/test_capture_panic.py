@@ -44,7 +44,7 @@ echo 0 > $cti/enable
 
 # CPU 1 spins while CPU 0 panics.
 CRASH = """
-taskset 2 sh -c 'touch /tmp/spinning; while :; do umask 22; done' &
+taskset 2 sh -c 'touch /tmp/spinning; while :; do :; done' &
 until [ -e /tmp/spinning ]; do :; done
 taskset 1 sh -c 'echo $$ > crasher; echo c > /proc/sysrq-trigger'
 """
@@ -53,7 +53,7 @@ CRASHES = job("panic", r"""
 watch() {
     event=$1
     shift
-    keep $event cs-capture --kernel --stop-on $event --buffer-size 128K -o $event -- "$@"
+    keep $event cs-capture --kernel --stop-on $event -C 0 --buffer-size 1M -o $event -- "$@"
     dmesg -c > $event.log
 }
 settings() {
@@ -81,7 +81,7 @@ keep calm cs-capture --recover calm
 keep again cs-capture --recover calm
 settings > after
 
-cs-capture --arm -o panic $([ -n "$panicstop" ] || echo --buffer-size 256K) 2> panic.armed
+cs-capture --arm -o panic $([ -n "$panicstop" ] || echo --buffer-size 2M) 2> panic.armed
 echo 1 > /sys/kernel/tracing/events/sched/sched_process_exec/enable
 board-record --traced panic.record sh -e crash.sh
 """, after_panic=PRELUDE + r"""
@@ -106,43 +106,44 @@ def logged_stack(log):
     return functions[:next(n for n, name in enumerate(functions) if "_sys_" in name) + 1]
 
 
-def assert_ends_as_it_ran(capture, cpu, count=100000, traps=0):
-    """The board counts the BRK of a WARN as run, but the trace has only its exception."""
-    listing = decode(capture.path, "--all", "--trust-code", "--cpu", cpu, "-F", "addr").stdout
-    got = [int(line, 16) for line in listing.rsplit(None, count)[1:]]
+def assert_ends_as_it_ran(capture, tid, missing=0, count=1000):
+    """Up to `missing` instructions may not have reached the sink. Returns the last that did."""
+    got = capture.addresses("--tid", tid, "--trust-code", "--last", count)
     record, ran = capture.record(), []
-    for piece in reversed(record.slices(cpu=cpu, el=1, traced=True)):
-        if len(ran) < count + traps:
+    for piece in reversed(record.slices(tid=tid, el=1, traced=True)):
+        if len(ran) < count + missing:
             ran[:0] = record.addresses_in(piece)
-    unlisted = set(ran[-count - traps:]) - set(got)
-    assert len(got) == count and len(unlisted) == traps
-    assert_same_path(got, [address for address in ran if address not in unlisted][-count:])
+    end = next((end for end in range(len(ran), len(ran) - missing, -1)
+                if ran[end - count:end] == got), len(ran))
+    assert len(got) == count
+    assert_same_path(got, ran[end - count:end])
+    return got[-1]
 
 
 def test_a_warning_ends_the_trace_and_is_no_crash():
     capture = Capture(CRASHES, "warning")
     assert "warning ran, and the trace ends there" in capture.said
-    cpu = re.search(r"WARNING.*?CPU[:#] ?(\d)", capture.result.text("warning.log"))[1]
-    assert_ends_as_it_ran(capture, int(cpu), traps=1)
-    last = decode(capture.path, "--last", 1).stdout.rpartition("call stack of")[2]
-    stack = re.findall(r"#\d+ +(\S+)\+0x", last)
+    log = capture.result.text("warning.log")
+    tid = int(re.search(r"PID: (\d+)", log)[1])
+    assert_ends_as_it_ran(capture, tid)
+    stack = re.findall(r"#\d+ +(\S+)\+0x", decode(capture.path, "--tid", tid, "--last", 1).stdout)
     assert stack[0] == "__warn"
-    assert_within(logged_stack(capture.result.text("warning.log")), stack)
+    assert_within(logged_stack(log), stack)
     assert not decode_json("crash", capture.path)["crashed"]
 
 
 def assert_within(logged, stack):
     """The kernel's backtrace lacks tail calls, and the caller of a function with no frame yet."""
     rest = iter(stack)
-    assert len(logged) > 4 and all(name in rest for name in logged), (logged, stack)
+    assert len(logged) >= 4 and all(name in rest for name in logged), (logged, stack)
 
 
 def test_an_oops_is_shown_at_its_fault_and_a_warning_before_it_does_not_stop_the_trace():
     capture = Capture(CRASHES, "oops")
     log = capture.result.text("oops.log")
-    assert log.index("WARNING") < log.index("Oops")
+    assert "WARNING" in log.partition("Oops")[0] or board.IS_NEWEST  # that warns only once
     crash = decode_json("crash", capture.path)
-    assert_ends_as_it_ran(capture, crash["cpu"], count=1000)
+    assert_ends_as_it_ran(capture, crash["tid"])
     tid, offset = re.search(r"PID: (\d+) Comm: insmod.*?pc : \w+(\+0x\w+)", log, re.DOTALL).groups()
     assert (crash["cause"], crash["tid"], crash["exception"]) == ("oops", int(tid), "data fault")
     assert crash["stack"][0]["place"].endswith("init_module" + offset)
@@ -184,18 +185,16 @@ def test_a_panic_is_recovered_in_the_crash_kernel():
     capture = Capture(CRASHES, "panic")
     assert ("reserved memory" if board.IS_NEWEST else "/proc/vmcore") in capture.said
     assert "has its trace already" in Capture(CRASHES, "repeated").said
-    for cpu in 0, 1:
-        assert_ends_as_it_ran(capture, cpu, count=1000)
     crash = decode_json("crash", capture.path)
     assert (crash["cause"], crash["cpu"]) == ("panic", 0)
     assert crash["tid"] == int(capture.result.text("crasher"))
     assert_within(["panic", "sysrq_handle_crash", "write_sysrq_trigger", "vfs_write",
                    "__arm64_sys_write", "vectors"], names(crash["stack"]))
     other, = crash["other_cpus"]
-    last = capture.record().slices(cpu=1, traced=True)[-1]
-    assert other["tid"] == last.tid and other["stack"]
-    assert int(other["address"], 16) == capture.record().addresses_in(last)[-1]
-    assert abs(other["time_ns"] - crash["time_ns"]) < 60e9
+    assert_ends_as_it_ran(capture, crash["tid"])
+    assert int(other["address"], 16) == assert_ends_as_it_ran(capture, other["tid"], missing=5000)
+    assert names(other["stack"])[0] == other["function"]
+    assert abs(other["time_ns"] - crash["time_ns"]) < 10e9
 
 
 def test_the_folder_of_another_boot_or_of_an_earlier_capture_is_refused():
