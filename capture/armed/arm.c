@@ -196,6 +196,9 @@ static void settle_without_records(struct cst_recording *rec, const struct cst_s
 {
     add_threads(rec, session->request->root);
     cst_settle_clock_and_threads(rec, &session->runner, &session->calibration);
+    CST_EACH (source, rec->sources)
+        if ((*source)->cpu >= 0 && (*source)->tid_carrier == CST_TID_NOT_TRACED)
+            CST_APPEND(rec->switches, (struct cst_switch){ .cpu = (*source)->cpu, .tid = -1 });
     cst_set_fact(rec, "threads",
                  session->calibration.carrier == CST_TID_NOT_TRACED
                      ? "not known"

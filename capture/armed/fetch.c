@@ -11,7 +11,8 @@
 #include "capture/hardware/sink.h"
 
 enum {
-    GLANCE = 256 << 10 /* holds many sync points */
+    GLANCE = 256 << 10,         /* holds many sync points */
+    FORMATTER_STOPPED = 1 << 1, /* in mgmt/ffsr */
 };
 
 /* One sink whose trace is not on the disk yet. Its file has another name until it is. */
@@ -97,7 +98,13 @@ static int fetch_running(struct cst_recovery *recovery, fetchings *list, struct 
 
     CST_EACH (one, *list) {
         cst_sink_started(&one->sink, recovery->topology);
-        recovery->triggered |= cst_sink_look(&one->sink).triggered;
+        /* Under stop_on_flush, the trigger's flush can stop the sink before it notes the trigger.
+         */
+        recovery->triggered |=
+            cst_sink_look(&one->sink).triggered ||
+            (cst_device_number(recovery->topology, one->sink.device, "stop_on_flush", 0) &&
+             cst_device_number(recovery->topology, one->sink.device, "mgmt/ffsr", 0) &
+                 FORMATTER_STOPPED);
         if ((one->sink.node = open_node(recovery->topology, "", one->sink.device)) < 0)
             result = cst_fail_errno(err, "cannot open /dev/%s", one->sink.device->name);
     }

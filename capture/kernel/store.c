@@ -51,6 +51,16 @@ static void add_symbols(const struct cst_kernel_regions *regions, struct cst_rec
         CST_APPEND(rec->symbols, *symbol);
 }
 
+/* Or else a module's last function would lend its name to unknown code that lies beyond it. */
+static void mark_end(struct cst_recording *rec, const struct cst_kernel_region *region)
+{
+    char *module = cst_format("%.*s", (int)strlen(region->name) - 2, region->name + 1);
+
+    CST_APPEND(rec->symbols,
+               (struct cst_listed_symbol){ region->end, "_etext", cst_keep(rec, module), 'r' });
+    free(module);
+}
+
 /* Code that came or went cannot be named by its address, which other code may have had. */
 static void name_region(struct storing *to, const struct cst_kernel_region *region,
                         struct cst_image *image)
@@ -121,6 +131,8 @@ static void add_region(struct storing *to, const struct cst_kernel_region *regio
                         : cst_add_image(to->rec, region->name, NULL);
     if (is_text || (region->is_module && !region->gone))
         stored.image->build_id = build_id(to->rec, to->regions->root, region);
+    if (region->is_module && !region->gone)
+        mark_end(to->rec, region);
     name_region(to, region, stored.image);
     cst_add_mapping(kernel, stored.image, region->start, region->end, 0)->life.from =
         region->life.from;

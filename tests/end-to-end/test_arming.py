@@ -219,3 +219,20 @@ def test_idle_states_are_off_for_as_long_as_it_is_armed(juno):
     juno.write(f"dev/{ETR}", trace)
     on(juno, "--recover", folder)
     assert state.read_text() == "0\n"
+
+
+def test_threads_are_unknown_where_the_trace_does_not_name_them(juno):
+    folder, _ = arm(juno)
+    assert json.loads((folder / "armed/recording.json").read_text())["switches"] == [
+        [0, 0, -1], [0, 1, -1]]
+
+
+@pytest.mark.parametrize("status, stopped, said", [(2, 0, "has run"), (0, 2, "has run"),
+                                                   (0, 0, "was not seen to run")])
+def test_recovery_says_whether_the_trigger_came(juno, status, stopped, said):
+    juno.set(ETR, "stop_on_flush", 0)
+    folder, trace = arm(juno, "--stop-on", "warning")
+    juno.write(f"dev/{ETR}", trace)
+    juno.set(ETR, "mgmt/sts", status)
+    juno.set(ETR, "mgmt/ffsr", stopped)
+    assert said in on(juno, "--recover", folder)

@@ -76,6 +76,7 @@ keep restore cs-capture --restore
 keep check cs-capture --check > check.report
 echo 1 > /sys/kernel/tracing/events/task/task_rename/enable
 board-record --traced calm.record sh -c 'echo name > /proc/self/comm'
+sh -e warn.sh
 mkdir stale && cp -al calm/armed stale/
 keep calm cs-capture --recover calm
 keep again cs-capture --recover calm
@@ -150,6 +151,14 @@ def test_an_oops_is_shown_at_its_fault_and_a_warning_before_it_does_not_stop_the
     assert_within(logged_stack(log)[1:], names(crash["stack"]))
 
 
+def test_code_beyond_a_module_does_not_get_the_name_of_its_last_function():
+    listed = [line.split() for line in
+              (Capture(CRASHES, "panic").path / "kallsyms.txt").read_text().splitlines()]
+    symbols = sorted(words for words in listed if words[-1] == "[coresight_tmc]")
+    last = max(n for n, words in enumerate(symbols) if words[1] in "tT")
+    assert "_etext" in [words[2] for words in symbols[last + 1:last + 3]]
+
+
 def test_the_report_finds_an_oops_outside_the_command_as_crash_does(tmp_path):
     snapshot = shutil.copytree(Capture(CRASHES, "oops").path, tmp_path / "oops")
     side = json.loads((snapshot / "recording.json").read_text())
@@ -174,6 +183,7 @@ def test_an_armed_capture_keeps_the_devices_until_it_is_recovered():
 def test_code_that_was_patched_after_arming_is_a_gap():
     capture = Capture(CRASHES, "calm")
     assert capture.problems() == {"changed-code"}
+    assert "has run, and the trace ends there" in capture.said or board.IS_NEWEST
     tid = capture.record().slices(traced=True)[-1].tid
     ran = capture.record().addresses(tid=tid, traced=True)
     trusted = capture.addresses("--tid", tid, "--trust-code")
