@@ -9,6 +9,11 @@
 
 #include "capture/process/perf_ring.h"
 
+enum {
+    /* The event also gets a record of 32 bytes for each fork. Most of those then do not ring. */
+    SHORTEST_MAPPING_RECORD = 80
+};
+
 static size_t ring_size(void)
 {
     return 2 * (size_t)getpagesize();
@@ -35,8 +40,9 @@ struct cst_doorbell cst_doorbell_open(pid_t tid)
                                     .size = sizeof attr,
                                     .config = PERF_COUNT_SW_DUMMY,
                                     .mmap = 1,
+                                    .mmap2 = 1,
                                     .watermark = 1,
-                                    .wakeup_watermark = 1 };
+                                    .wakeup_watermark = SHORTEST_MAPPING_RECORD - 1 };
     struct cst_doorbell doorbell = { .fd = cst_perf_event_open(&attr, tid, -1),
                                      .pipe = { -1, -1 } };
 

@@ -34,11 +34,25 @@ static void add_switch(struct cst_process_history *history,
     *running = record->tid;
 }
 
-static void watch_memory(const struct cst_process_history *history,
-                         const struct cst_process *process)
+/* Keeps the watch on writes to /proc/PID/mem in step with a thread's life. */
+static void watch_memory(struct cst_process_history *history, const struct cst_process *process,
+                         const struct cst_sideband_record *record)
 {
-    if (history->with_code && process->memory.copyable)
-        cst_monitor_watch_memory(history->monitor, process->memory.pid, process->followed);
+    struct cst_memory_writes *writes = cst_monitor_writes(history->monitor);
+    bool is_listed = record->kind == CST_SIDEBAND_NAME && !record->time;
+    bool leads = record->pid == record->tid;
+
+    if (record->kind == CST_SIDEBAND_EXIT)
+        cst_memory_writes_unwatch(writes, record->tid);
+    if (!history->with_code || !process || !process->memory.copyable)
+        return;
+    if (record->kind == CST_SIDEBAND_FORK || (is_listed && process->memory.regions.count))
+        cst_memory_writes_watch(writes, record->pid, record->tid);
+    if (record->kind == CST_SIDEBAND_EXEC || (is_listed && leads && process->memory.regions.count))
+        cst_memory_writes_watch_mount(writes, record->pid);
+    if (record->kind == CST_SIDEBAND_FORK && leads &&
+        cst_memory_writes_since(writes, record->pid, record->time))
+        cst_process_note_write(&history->processes, record->pid, record->time);
 }
 
 struct cst_saved_code *cst_history_add(struct cst_process_history *history,
@@ -67,10 +81,8 @@ struct cst_saved_code *cst_history_add(struct cst_process_history *history,
     if (forks) {
         process->in_workload |= record->pid == history->command;
         process->memory.copyable |= history->keeps_all || process->in_workload;
-        watch_memory(history, process);
-        if (history->with_code && cst_monitor_was_written(history->monitor, kept.pid, kept.time))
-            cst_process_note_write(processes, kept.pid, kept.time);
     }
+    watch_memory(history, process, record);
     return file;
 }
 
@@ -100,11 +112,9 @@ static void list_process(struct cst_process_history *history, int32_t pid, bool 
     process->in_workload = in_workload;
     process->memory.copyable = in_workload || history->keeps_all;
     process->cpu_time = in_workload ? 0 : cst_cpu_time_of(pid);
-    list_threads(history, pid, 0);
     if (history->with_code)
         cst_process_list(&history->processes, process, 0);
-    if (process->memory.regions.count)
-        watch_memory(history, process);
+    list_threads(history, pid, 0);
 }
 
 void cst_history_begin(struct cst_process_history *history, const struct cst_workload *workload)
@@ -112,6 +122,7 @@ void cst_history_begin(struct cst_process_history *history, const struct cst_wor
     struct cst_names pids = cst_sysfs_list("", "/proc");
 
     history->processes.texts = cst_recording_new("", "");
+    history->processes.calls_reported = cst_monitor_reports_calls(history->monitor);
     append(history, (struct cst_sideband_record){ CST_SIDEBAND_NAME, .name = "swapper" });
     /* First, so that our vDSO serves for processes that are gone before theirs can be read. */
     list_process(history, getpid(), false);
@@ -129,9 +140,8 @@ struct cst_process *cst_history_adopt(struct cst_process_history *history, int32
 {
     int32_t parent_pid = (int32_t)cst_sysfs_field(0, "PPid", 10, "", "/proc/%d/status", pid);
     const struct cst_process *parent = cst_process_find(&history->processes, parent_pid);
-    uint64_t born = !parent            ? since
-                    : parent->followed ? cst_now()
-                                       : CST_MAX(since, parent->memory.born);
+    bool is_held = parent && parent->followed && !parent->has_let_go;
+    uint64_t born = is_held ? cst_now() : CST_MAX(since, parent ? parent->memory.born : 0);
 
     cst_history_add(history, &(struct cst_sideband_record){ CST_SIDEBAND_FORK, born, .pid = pid,
                                                             .tid = pid, .parent_pid = parent_pid,
@@ -139,7 +149,7 @@ struct cst_process *cst_history_adopt(struct cst_process_history *history, int32
 
     struct cst_process *process = cst_process_find(&history->processes, pid);
 
-    if (!process->followed) {
+    if (!is_held) {
         history->missed_a_process |= process->memory.copyable && process->memory.regions.count;
         cst_process_doubt(process);
     }
@@ -158,6 +168,9 @@ static void catch_up(struct cst_process_history *history, const struct cst_names
         if (!process)
             process = cst_history_adopt(history, pid, since);
         list_threads(history, pid, cst_now());
+        /* An mremap may be among what is missing. */
+        if (process->is_dynamic && !afresh)
+            cst_regions_note_write(&process->memory, since);
         if (history->with_code && afresh)
             cst_process_list(&history->processes, process, cst_now());
         else if (history->with_code)

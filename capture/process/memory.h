@@ -2,6 +2,8 @@
 #ifndef CST_CAPTURE_PROCESS_MEMORY_H
 #define CST_CAPTURE_PROCESS_MEMORY_H
 
+#include <unistd.h>
+
 #include "capture/process/code.h"
 
 /* A side-band record, from the kernel or of our own making. */
@@ -33,16 +35,27 @@ struct cst_region {
     uint64_t cost;       /* of a look, in pages */
 };
 
+typedef CST_LIST(struct cst_region) cst_region_list;
+
 struct cst_memory {
     struct cst_found_code *findings;
-    int32_t pid, tid;    /* `tid` is a thread through which /proc shows the memory */
-    uint64_t born;       /* by fork or exec */
-    bool copyable;       /* its private code may be kept */
-    bool may_move;       /* an mremap that nothing reports may put generated code over other such */
+    int32_t pid, tid; /* `tid` is a thread through which /proc shows the memory */
+    uint64_t born;    /* by fork or exec */
+    bool copyable;    /* its private code may be kept */
+    /* An mremap that nothing reports may put generated code over a file's; or over other such. */
+    bool may_cover_files, may_move;
+    uint64_t listed_at;  /* when its mappings were last read, or may_cover_files was set */
     uint64_t written_at; /* /proc/PID/mem was written after this time, and no look has followed */
-    CST_LIST(struct cst_region) regions; /* by address */
-    struct cst_table pages;              /* the last copies, by address */
-    struct cst_table copies;             /* the codes that hold them, by name */
+    cst_region_list regions; /* by address */
+    struct cst_table pages;  /* the last copies, by address */
+    struct cst_table copies; /* the codes that hold them, by name */
 };
+
+static inline uint64_t cst_whole_pages(uint64_t size)
+{
+    uint64_t page = (uint64_t)getpagesize();
+
+    return (size + page - 1) / page * page;
+}
 
 #endif

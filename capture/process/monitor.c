@@ -1,11 +1,9 @@
 #include "capture/process/monitor.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <linux/netlink.h>
 #include <sys/epoll.h>
-#include <sys/fanotify.h>
-#include <sys/inotify.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -19,6 +17,8 @@ enum {
     SAMPLE_TYPE = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_CPU,
     KERNEL_UEVENTS = 1, /* the netlink group */
 };
+
+#define LONGEST_POKE (10 * CST_MILLISECOND)
 
 /* The first argument, SP and PC, as asm/perf_regs.h numbers them. */
 #if defined __aarch64__
@@ -39,7 +39,8 @@ struct sample {
 /* Each CPU has two, so that a flood of context switches cannot push out a mapping. */
 struct ring {
     struct cst_perf_ring perf;
-    struct cst_perf_records records; /* of one pump */
+    struct cst_perf_records records;  /* of one pump */
+    int tracepoints[CST_TRACEPOINTS]; /* events that write to this ring too, or -1 */
     int cpu;
     bool of_switches;
     bool was_full;      /* so the loss that it tells of next is known */
@@ -49,13 +50,14 @@ struct ring {
 
 struct cst_monitor {
     CST_LIST(struct ring) rings;
-    int epoll, keeper, uevents, inotify, fanotify;
-    struct cst_table watches, watched; /* pid -> inotify's descriptor, and back */
-    struct cst_table writes; /* pid -> when fanotify last told of one; pid 0 is one that was gone */
+    int epoll, keeper, uevents;
+    struct cst_monitor_needs needs;
+    struct cst_tracepoints tracepoints;
+    struct cst_memory_writes writes;
     struct cst_table sleeps; /* of struct cst_kernel_entry, by tid */
     struct cst_news news;
     uint64_t pumped_at;
-    bool verifying, notes_sleeps;
+    bool verifying, wakes_at_exec;
 };
 
 static struct perf_event_attr dummy_event(void)
@@ -63,6 +65,20 @@ static struct perf_event_attr dummy_event(void)
     return (struct perf_event_attr){ .type = PERF_TYPE_SOFTWARE,
                                      .size = sizeof(struct perf_event_attr),
                                      .config = PERF_COUNT_SW_DUMMY };
+}
+
+static int open_tracepoint(struct cst_monitor *monitor, struct ring *ring,
+                           enum cst_tracepoint which)
+{
+    bool is_wanted = monitor->tracepoints.found && !ring->of_switches &&
+                     (which != CST_ENTER_EXEC || monitor->needs.execs);
+    int fd =
+        is_wanted ? cst_tracepoint_open(&monitor->tracepoints, which, ring->cpu, &ring->perf) : -1;
+
+    monitor->tracepoints.found &= !is_wanted || fd >= 0 || errno == ENODEV;
+    if (fd >= 0 && (which != CST_ENTER_EXEC || monitor->wakes_at_exec))
+        ioctl(fd, PERF_EVENT_IOC_ENABLE, 0);
+    return fd;
 }
 
 static int add_ring(struct cst_monitor *monitor, int cpu, bool of_switches)
@@ -78,7 +94,7 @@ static int add_ring(struct cst_monitor *monitor, int cpu, bool of_switches)
     attr.context_switch = of_switches;
     attr.mmap = attr.mmap2 = attr.mmap_data = !of_switches;
     attr.comm = attr.comm_exec = attr.task = !of_switches;
-    if (of_switches && monitor->notes_sleeps && SAMPLED_REGISTERS) {
+    if (of_switches && monitor->needs.sleeps && SAMPLED_REGISTERS) {
         attr.config = PERF_COUNT_SW_CONTEXT_SWITCHES;
         attr.sample_period = 1;
         attr.sample_type |= PERF_SAMPLE_REGS_USER;
@@ -86,6 +102,8 @@ static int add_ring(struct cst_monitor *monitor, int cpu, bool of_switches)
     }
     if (cst_perf_ring_open(&ring.perf, &attr, cpu, RING_SIZE, monitor->epoll) < 0)
         return errno == ENODEV ? 0 : -1; /* the CPU has just gone offline */
+    for (enum cst_tracepoint which = 0; which < CST_TRACEPOINTS; which++)
+        ring.tracepoints[which] = open_tracepoint(monitor, &ring, which);
     CST_APPEND(monitor->rings, ring);
     return 0;
 }
@@ -95,9 +113,8 @@ static int add_cpu(struct cst_monitor *monitor, int cpu)
     return add_ring(monitor, cpu, false) < 0 ? -1 : add_ring(monitor, cpu, true);
 }
 
-/* A kernel may have no netlink, inotify or fanotify. The capture then learns of their news later.
- */
-static void open_notices(struct cst_monitor *monitor)
+/* A kernel may have no netlink. The capture then learns later of a CPU that has returned. */
+static void open_uevents(struct cst_monitor *monitor)
 {
     struct sockaddr_nl group = { .nl_family = AF_NETLINK, .nl_groups = KERNEL_UEVENTS };
     struct epoll_event readable = { .events = EPOLLIN };
@@ -107,23 +124,17 @@ static void open_notices(struct cst_monitor *monitor)
     if (monitor->uevents >= 0 &&
         bind(monitor->uevents, (struct sockaddr *)&group, sizeof group) == 0)
         epoll_ctl(monitor->epoll, EPOLL_CTL_ADD, monitor->uevents, &readable);
-    monitor->inotify = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
-    epoll_ctl(monitor->epoll, EPOLL_CTL_ADD, monitor->inotify, &readable);
-    monitor->fanotify = fanotify_init(FAN_NONBLOCK | FAN_CLOEXEC | FAN_UNLIMITED_QUEUE,
-                                      O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-    if (fanotify_mark(monitor->fanotify, FAN_MARK_ADD | FAN_MARK_MOUNT, FAN_MODIFY, AT_FDCWD,
-                      "/proc") < 0)
-        cst_close_once(&monitor->fanotify);
-    epoll_ctl(monitor->epoll, EPOLL_CTL_ADD, monitor->fanotify, &readable);
 }
 
-struct cst_monitor *cst_monitor_open(const struct cst_set *online, bool notes_sleeps,
+struct cst_monitor *cst_monitor_open(const struct cst_set *online, struct cst_monitor_needs needs,
                                      struct cst_error *err)
 {
     struct cst_monitor *monitor = cst_alloc(1, sizeof *monitor);
     struct perf_event_attr quiet = dummy_event();
 
-    monitor->notes_sleeps = notes_sleeps;
+    monitor->needs = needs;
+    if (needs.code)
+        monitor->tracepoints = cst_tracepoints_find();
     monitor->epoll = epoll_create1(EPOLL_CLOEXEC);
     monitor->pumped_at = cst_now();
     /*
@@ -131,7 +142,8 @@ struct cst_monitor *cst_monitor_open(const struct cst_set *online, bool notes_sl
      * last one closes. This one keeps doorbells from doing that between the trace and the copy.
      */
     monitor->keeper = cst_perf_event_open(&quiet, 0, -1);
-    open_notices(monitor);
+    open_uevents(monitor);
+    cst_memory_writes_open(&monitor->writes, monitor->epoll);
     for (int cpu = 0; cpu < CST_SET_LIMIT; cpu++)
         if (cst_set_has(online, cpu) && add_cpu(monitor, cpu) < 0) {
             cst_fail_errno(err, "cannot follow what processes map, which needs root and a kernel "
@@ -152,82 +164,22 @@ void cst_monitor_verify(struct cst_monitor *monitor)
     monitor->verifying = true;
 }
 
-/* fanotify sees all of /proc from the start, but cannot name a process that is gone. inotify can.
- */
-void cst_monitor_watch_memory(struct cst_monitor *monitor, int32_t pid, bool stops_at_exit)
+struct cst_memory_writes *cst_monitor_writes(struct cst_monitor *monitor)
 {
-    if (stops_at_exit && monitor->fanotify >= 0)
-        return;
-
-    char *path = cst_format("/proc/%d/mem", pid);
-    int watch = inotify_add_watch(monitor->inotify, path, IN_MODIFY);
-
-    free(path);
-    if (watch < 0)
-        return;
-    *(int *)cst_table_obtain(&monitor->watches, (uint32_t)pid, 0, sizeof watch) = watch;
-    *(int32_t *)cst_table_obtain(&monitor->watched, (uint32_t)watch, 0, sizeof pid) = pid;
+    return &monitor->writes;
 }
 
-static void unwatch_memory(const struct cst_monitor *monitor, int32_t pid)
+bool cst_monitor_reports_calls(const struct cst_monitor *monitor)
 {
-    int *watch = cst_table_get(&monitor->watches, (uint32_t)pid, 0);
-
-    if (watch && *watch >= 0) {
-        inotify_rm_watch(monitor->inotify, *watch);
-        *watch = -1;
-    }
+    return monitor->tracepoints.found;
 }
 
-static void take_writes(struct cst_monitor *monitor)
+void cst_monitor_wake_at_exec(struct cst_monitor *monitor)
 {
-    struct inotify_event event; /* one about a file has no name after it */
-
-    while (read(monitor->inotify, &event, sizeof event) == sizeof event) {
-        const int32_t *pid = cst_table_get(&monitor->watched, (uint32_t)event.wd, 0);
-
-        if (pid && event.mask & IN_MODIFY)
-            CST_APPEND(monitor->news.written, *pid);
-    }
-}
-
-/* The process whose memory an open file is, or -1. */
-static int32_t owner_of_memory(int fd)
-{
-    char *link = cst_format("/proc/self/fd/%d", fd), path[64] = "";
-    bool is_memory = readlink(link, path, sizeof path - 1) > 0 && strstr(path, "/mem");
-    int32_t pid = is_memory ? (int32_t)strtol(path + strlen("/proc/"), NULL, 10) : 0;
-
-    free(link);
-    return pid > 0 ? pid : -1;
-}
-
-/* One at a time, since a read of several hides the failure to open the file of any but the first.
- */
-static void take_writes_in_proc(struct cst_monitor *monitor)
-{
-    struct fanotify_event_metadata event;
-
-    for (ssize_t size;
-         (size = read(monitor->fanotify, &event, sizeof event)) > 0 || errno == ESRCH;) {
-        int32_t pid = size > 0 ? owner_of_memory(event.fd) : 0;
-
-        if (size > 0)
-            cst_close_once(&event.fd);
-        if (pid >= 0)
-            *(uint64_t *)cst_table_obtain(&monitor->writes, (uint32_t)pid, 0, sizeof(uint64_t)) =
-                cst_now();
-        if (pid > 0)
-            CST_APPEND(monitor->news.written, pid);
-    }
-}
-
-bool cst_monitor_was_written(const struct cst_monitor *monitor, int32_t pid, uint64_t time)
-{
-    const uint64_t *named = cst_table_get(&monitor->writes, (uint32_t)pid, 0);
-    const uint64_t *nameless = cst_table_get(&monitor->writes, 0, 0);
-
-    return (named && *named >= time) || (nameless && *nameless >= time);
+    CST_EACH (ring, monitor->rings)
+        if (!monitor->wakes_at_exec && !ring->of_switches)
+            ioctl(ring->tracepoints[CST_ENTER_EXEC], PERF_EVENT_IOC_ENABLE, 0);
+    monitor->wakes_at_exec = true;
 }
 
 /* What ran on the CPU is not known from the ring's last record on, or what processes did there. */
@@ -273,12 +225,17 @@ static void empty_ring(struct cst_monitor *monitor, struct ring *ring)
     cst_perf_ring_empty(&ring->perf, records);
     for (size_t at = 0; at + sizeof header <= records->bytes.count; at += header.size) {
         struct cst_sideband_record record;
+        struct cst_reported_call call;
 
         memcpy(&header, records->bytes.at + at, sizeof header);
         if (!cst_sideband_parse(records->bytes.at + at, records->bytes.count - at, SAMPLE_TYPE,
                                 &record))
             break;
-        if (header.type == PERF_RECORD_SAMPLE && header.size == sizeof(struct sample)) {
+        if (header.type == PERF_RECORD_SAMPLE && !ring->of_switches) {
+            if (cst_tracepoint_parse(&monitor->tracepoints, records->bytes.at + at, header.size,
+                                     &call))
+                CST_APPEND(monitor->news.calls, call);
+        } else if (header.type == PERF_RECORD_SAMPLE && header.size == sizeof(struct sample)) {
             take_sample(monitor, records->bytes.at + at);
         } else if (record.kind == CST_SIDEBAND_LOST) {
             if (!ring->was_full)
@@ -349,6 +306,8 @@ static void close_rings(struct cst_monitor *monitor, bool all)
 
     CST_EACH (ring, monitor->rings) {
         if (all || ring->dead) {
+            for (size_t i = 0; i < CST_TRACEPOINTS; i++)
+                cst_close_once(&ring->tracepoints[i]);
             cst_perf_ring_close(&ring->perf);
             free(ring->records.bytes.at);
         } else {
@@ -358,20 +317,37 @@ static void close_rings(struct cst_monitor *monitor, bool all)
     monitor->rings.count = kept;
 }
 
+static int compare_calls(const void *a, const void *b)
+{
+    return CST_COMPARE(((const struct cst_reported_call *)a)->time,
+                       ((const struct cst_reported_call *)b)->time);
+}
+
+/* A poke is reported before it writes. So the look that follows a recent one may be too soon. */
+static void keep_recent_pokes(struct cst_news *news)
+{
+    size_t kept = 0;
+
+    CST_EACH (call, news->calls)
+        if (call->tracepoint == CST_ENTER_POKE && call->time + LONGEST_POKE > news->since)
+            news->calls.at[kept++] = *call;
+    news->calls.count = kept;
+}
+
 const struct cst_news *cst_monitor_pump(struct cst_monitor *monitor, bool switches)
 {
     struct cst_news *news = &monitor->news;
 
     close_rings(monitor, false);
-    *news = (struct cst_news){ monitor->pumped_at, news->records, .written = news->written };
-    news->records.count = news->written.count = 0;
+    *news = (struct cst_news){ monitor->pumped_at, news->records, .calls = news->calls };
+    news->records.count = monitor->writes.written.count = 0;
+    keep_recent_pokes(news);
     monitor->pumped_at = cst_now();
     CST_EACH (ring, monitor->rings)
         if (!ring->of_switches)
             empty_ring(monitor, ring);
     /* After the rings, so that a write is never learnt of later than the exec that hides it. */
-    take_writes(monitor);
-    take_writes_in_proc(monitor);
+    cst_memory_writes_take(&monitor->writes);
 
     bool announced = take_uevents(monitor), revives = announced || monitor->verifying;
 
@@ -382,9 +358,7 @@ const struct cst_news *cst_monitor_pump(struct cst_monitor *monitor, bool switch
         revive(monitor, announced);
     monitor->verifying = false;
     CST_SORT(news->records, cst_compare_records);
-    CST_EACH (record, news->records)
-        if (record->kind == CST_SIDEBAND_EXIT && record->pid == record->tid)
-            unwatch_memory(monitor, record->pid);
+    CST_SORT(news->calls, compare_calls);
     return news;
 }
 
@@ -396,14 +370,10 @@ void cst_monitor_close(struct cst_monitor *monitor)
     cst_close_once(&monitor->epoll);
     cst_close_once(&monitor->keeper);
     cst_close_once(&monitor->uevents);
-    cst_close_once(&monitor->inotify);
-    cst_close_once(&monitor->fanotify);
-    cst_table_free_all(&monitor->writes);
+    cst_memory_writes_close(&monitor->writes);
     cst_table_free_all(&monitor->sleeps);
-    cst_table_free_all(&monitor->watches);
-    cst_table_free_all(&monitor->watched);
     free(monitor->rings.at);
     free(monitor->news.records.at);
-    free(monitor->news.written.at);
+    free(monitor->news.calls.at);
     free(monitor);
 }

@@ -1,10 +1,12 @@
-/* What the kernel tells of all processes: perf's side-band records, and writes to /proc/PID/mem. */
+/* What the kernel tells of all processes: side-band records, some system calls, and writes. */
 #ifndef CST_CAPTURE_PROCESS_MONITOR_H
 #define CST_CAPTURE_PROCESS_MONITOR_H
 
 #include <sys/types.h>
 
+#include "capture/process/memory_writes.h"
 #include "capture/process/registers.h"
+#include "capture/process/tracepoints.h"
 #include "common/text.h"
 #include "snapshot/sideband.h"
 
@@ -14,13 +16,19 @@ struct cst_monitor;
 struct cst_news {
     uint64_t since;                               /* the pump before */
     CST_LIST(struct cst_sideband_record) records; /* in time order */
-    CST_LIST(int32_t) written;                    /* processes, through /proc/PID/mem */
+    CST_LIST(struct cst_reported_call) calls;     /* likewise */
     struct cst_set returned; /* CPUs that have come online, and briefly ran with no records */
     uint64_t lost_since;     /* records are missing from this time on; 0 if none are */
 };
 
-/* `notes_sleeps` is for cst_monitor_last_sleep. Returns NULL on failure. */
-struct cst_monitor *cst_monitor_open(const struct cst_set *online, bool notes_sleeps,
+struct cst_monitor_needs {
+    bool code;   /* the calls that change it */
+    bool sleeps; /* cst_monitor_last_sleep */
+    bool execs;  /* cst_monitor_wake_at_exec */
+};
+
+/* Returns NULL on failure. */
+struct cst_monitor *cst_monitor_open(const struct cst_set *online, struct cst_monitor_needs needs,
                                      struct cst_error *err);
 
 /* It is readable when there is news that should not wait. */
@@ -35,11 +43,14 @@ void cst_monitor_verify(struct cst_monitor *monitor);
 /* When the thread last left a CPU, other than on its way out of an interrupted system call. */
 struct cst_kernel_entry cst_monitor_last_sleep(const struct cst_monitor *monitor, int32_t tid);
 
-/* Has writes to the process's /proc/PID/mem reported, until it exits. */
-void cst_monitor_watch_memory(struct cst_monitor *monitor, int32_t pid, bool stops_at_exit);
+/* Its `written` is of the last pump. */
+struct cst_memory_writes *cst_monitor_writes(struct cst_monitor *monitor);
 
-/* Whether a process that was forked at `time` may have been written before it could be watched. */
-bool cst_monitor_was_written(const struct cst_monitor *monitor, int32_t pid, uint64_t time);
+/* Whether the kernel has the tracepoints for `calls`. */
+bool cst_monitor_reports_calls(const struct cst_monitor *monitor);
+
+/* From now on, each call of execve is news that does not wait. */
+void cst_monitor_wake_at_exec(struct cst_monitor *monitor);
 
 /* Accepts NULL. */
 void cst_monitor_close(struct cst_monitor *monitor);

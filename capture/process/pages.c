@@ -36,7 +36,7 @@ struct change {
 struct look {
     struct cst_memory *memory;
     struct cst_region *region;
-    int mem;
+    struct cst_page_reader *reader;
     uint8_t *before, *now; /* a page each */
 };
 
@@ -202,6 +202,23 @@ static void read_original(const struct look *look, uint64_t address, uint8_t *in
     }
 }
 
+static int open_proc_file(int32_t tid, const char *name)
+{
+    char *path = cst_format("/proc/%d/%s", tid, name);
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+
+    free(path);
+    return fd;
+}
+
+/* Most looks find no page to read, and so need not open it. */
+static int memory_file(struct cst_page_reader *reader, int32_t tid)
+{
+    if (reader->mem < 0)
+        reader->mem = open_proc_file(tid, "mem");
+    return reader->mem;
+}
+
 /* Fills look->before and look->now. `own` says that the page may not be its original. */
 static bool read_versions(const struct look *look, uint64_t address, const struct page *known,
                           bool own)
@@ -212,8 +229,9 @@ static bool read_versions(const struct look *look, uint64_t address, const struc
         read_original(look, address, look->before);
     if (!own)
         read_original(look, address, look->now);
-    return !own || (look->memory->copyable && pread(look->mem, look->now, page_size(),
-                                                    (off_t)address) == (ssize_t)page_size());
+    return !own ||
+           (look->memory->copyable && pread(memory_file(look->reader, look->memory->tid), look->now,
+                                            page_size(), (off_t)address) == (ssize_t)page_size());
 }
 
 /* `copied_on_write` says that it is a file's page, and that it has been written at some time. */
@@ -280,15 +298,6 @@ static bool consider_page(const struct look *look, uint64_t address, uint64_t en
     return own || known;
 }
 
-static int open_proc_file(int32_t tid, const char *name)
-{
-    char *path = cst_format("/proc/%d/%s", tid, name);
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
-
-    free(path);
-    return fd;
-}
-
 /* A kernel without CONFIG_PROC_PAGE_MONITOR has no pagemap, and any page may then be in use. */
 static bool read_entries(const struct cst_page_reader *reader, const struct cst_region *region,
                          uint64_t address, uint64_t *entries, size_t count)
@@ -310,11 +319,12 @@ bool cst_pages_look(struct cst_memory *memory, struct cst_region *region,
     bool alive = true;
 
     if (!reader->opened)
-        *reader = (struct cst_page_reader){ true, open_proc_file(memory->tid, "mem"),
-                                            open_proc_file(memory->tid, "pagemap") };
+        *reader = (struct cst_page_reader){ true, -1, open_proc_file(memory->tid, "pagemap") };
+    if (reader->pagemap < 0)
+        memory_file(reader, memory->tid);
 
     uint8_t *buffers = cst_resize(NULL, 2, page_size());
-    struct look look = { memory, region, reader->mem, buffers, buffers + page_size() };
+    struct look look = { memory, region, reader, buffers, buffers + page_size() };
 
     for (uint64_t address = region->map.start; alive && address < region->map.end; chunks++) {
         size_t count = (size_t)CST_MIN((region->map.end - address) / page_size(), ENTRIES_AT_ONCE);
@@ -343,19 +353,20 @@ void cst_page_reader_close(struct cst_page_reader *reader)
     }
 }
 
-void cst_pages_doubt_unchanged(struct cst_memory *memory, const struct cst_region *region)
+void cst_pages_doubt(struct cst_memory *memory, const struct cst_region *region, uint64_t since,
+                     uint64_t copied_before)
 {
     for (uint64_t address = region->map.start; address < region->map.end; address += page_size()) {
         struct page *page = cst_table_get(&memory->pages, address, 0);
 
-        if (!page || !page->current || page->known_from >= region->unsealed)
+        if (!page || !page->current || page->known_from >= copied_before)
             continue;
 
         struct cst_happening whole =
             copied_part(region, page, address, (struct change){ 0, page_size() });
 
         page->known_from = cst_now();
-        conclude(memory, whole, region->unsealed, true);
+        conclude(memory, whole, since, true);
         conclude(memory, whole, page->known_from, false);
     }
 }
@@ -383,6 +394,22 @@ void cst_pages_forget(struct cst_memory *memory, const struct cst_region *region
     }
     for (uint64_t address = region->map.start; address < region->map.end; address += page_size())
         forget_page(memory, region, address, doubted);
+}
+
+void cst_pages_move(struct cst_memory *memory, const struct cst_region *from,
+                    const struct cst_region *to, uint64_t time)
+{
+    for (uint64_t into = 0; into < from->map.end - from->map.start; into += page_size()) {
+        const struct page *page = cst_table_get(&memory->pages, from->map.start + into, 0);
+
+        if (!page || !page->current)
+            continue;
+        conclude(memory,
+                 copied_part(to, page, to->map.start + into, (struct change){ 0, page_size() }),
+                 time, false);
+        *(struct page *)cst_table_obtain(&memory->pages, to->map.start + into, 0, sizeof *page) =
+            (struct page){ page->copies, page->offset, time, true };
+    }
 }
 
 void cst_pages_inherit(struct cst_memory *child, const struct cst_memory *parent)

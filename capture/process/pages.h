@@ -25,8 +25,13 @@ void cst_page_reader_close(struct cst_page_reader *reader);
 /* Records that the region may have held anything from `time` on. */
 void cst_pages_unsettle(struct cst_memory *memory, const struct cst_region *region, uint64_t time);
 
-/* A page that shows no change since the region was unsealed may have been changed and put back. */
-void cst_pages_doubt_unchanged(struct cst_memory *memory, const struct cst_region *region);
+/* Pages whose copies are older than `copied_before` may have been changed and put back `since`. */
+void cst_pages_doubt(struct cst_memory *memory, const struct cst_region *region, uint64_t since,
+                     uint64_t copied_before);
+
+/* The copies of one region are those of another from `time` on. The two do not overlap. */
+void cst_pages_move(struct cst_memory *memory, const struct cst_region *from,
+                    const struct cst_region *to, uint64_t time);
 
 /* Its copies are out of date. Those that began to count in `doubted` never do. */
 void cst_pages_forget(struct cst_memory *memory, const struct cst_region *region,

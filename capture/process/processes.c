@@ -5,14 +5,11 @@
 
 #include "capture/clock/clock.h"
 #include "capture/hardware/sysfs.h"
-#include "capture/process/doorbell.h"
+#include "capture/process/memory_writes.h"
 
 enum {
     /* After a process maps code that it can rewrite, it stops at this many system calls' edges. */
     CALLS_WATCHED = 2000,
-    /* Other generated code can only be moved by mremap, which would follow soon. */
-    CALLS_WATCHED_AFTER_SEALING = 200,
-    SEALINGS_WATCHED = 100,
     LARGEST_RAW_FILE_COPIED = 16 << 20,
 };
 
@@ -93,6 +90,22 @@ static bool is_buffer(const struct cst_codes *codes, const struct cst_saved_code
     return (!file->status.st_nlink || file->fresh || (followed && small)) && !cst_code_is_elf(file);
 }
 
+bool cst_process_reports_moves(const struct cst_processes *processes,
+                               const struct cst_process *process)
+{
+    return processes->calls_reported && !process->is_32_bit;
+}
+
+/* It has generated code at `map`, and an mremap would go unseen. */
+static void expect_moves(struct cst_memory *memory, const struct cst_sideband_record *map)
+{
+    if (!memory->may_cover_files)
+        memory->listed_at = map->time;
+    memory->may_cover_files = true;
+    if (!memory->may_move && cst_regions_have_generated(memory, map))
+        cst_regions_expect_moves(memory, map->time);
+}
+
 /* A file that is only listed is opened if its process turns out to have run. */
 static struct cst_region region_for(struct cst_processes *processes, struct cst_process *process,
                                     struct cst_sideband_record map, bool listed)
@@ -106,6 +119,7 @@ static struct cst_region region_for(struct cst_processes *processes, struct cst_
         map.name = cst_keep(processes->texts, "[anon]");
     if (names_kernel_page(map.name)) {
         file = vdso_for(processes, &map);
+        process->is_32_bit = map.start <= UINT32_MAX;
     } else if (names_a_file(map.name)) {
         file = cst_code_for_file(codes, &map);
         file->wanted |= process->memory.copyable;
@@ -114,10 +128,9 @@ static struct cst_region region_for(struct cst_processes *processes, struct cst_
         if (is_buffer(codes, file, process->followed))
             file = NULL;
     }
-    /* Without stops, an mremap of one piece of generated code onto another would go unseen. */
-    if (!file && !process->memory.may_move && !(process->followed && cst_doorbells_work()) &&
-        cst_regions_have_generated(&process->memory, &map))
-        cst_regions_expect_moves(&process->memory, map.time);
+    if (!file && process->memory.copyable && strcmp(map.name, "[stack]") != 0 &&
+        !cst_process_reports_moves(processes, process))
+        expect_moves(&process->memory, &map);
     return cst_region_of(&process->memory, &map, file);
 }
 
@@ -139,12 +152,22 @@ static void unmap_all(struct cst_process *process, uint64_t time, uint64_t uncha
                       &(struct cst_sideband_record){ .time = time, .end = UINT64_MAX }, unchanged);
     cst_regions_free(&process->memory);
     process->memory.written_at = 0;
-    process->memory.may_move = false;
+    process->memory.may_cover_files = process->memory.may_move = false;
 }
 
 static void watch_calls(struct cst_process *process, unsigned count)
 {
     process->calls_to_watch = CST_MAX(process->calls_to_watch, count);
+}
+
+static void mark_busy(const struct cst_processes *processes, struct cst_process *process)
+{
+    struct cst_process *parent =
+        process->has_mapped ? NULL : cst_process_find(processes, process->parent);
+
+    process->has_mapped = true;
+    if (parent)
+        parent->has_busy_child = true;
 }
 
 static struct cst_saved_code *take_map(struct cst_processes *processes, struct cst_process *process,
@@ -153,12 +176,10 @@ static struct cst_saved_code *take_map(struct cst_processes *processes, struct c
     struct cst_region region = region_for(processes, process, *map, false);
 
     process->memory.tid = map->tid;
-    process->has_mapped = true;
+    mark_busy(processes, process);
     cst_regions_map(&process->memory, &region, unchanged_since(process, map->tid));
     if (region.changing)
         watch_calls(process, CALLS_WATCHED);
-    else if (!region.file && process->sealings++ < SEALINGS_WATCHED)
-        watch_calls(process, CALLS_WATCHED_AFTER_SEALING);
     note_news(processes, process);
     return region.file;
 }
@@ -174,7 +195,8 @@ static void take_fork(struct cst_processes *processes, const struct cst_sideband
     if (!parent)
         return;
     child->in_workload = parent->in_workload;
-    child->followed = parent->followed;
+    child->parent = record->parent_pid;
+    child->is_32_bit = parent->is_32_bit;
     child->memory.copyable = parent->memory.copyable;
     cst_regions_inherit(&child->memory, &parent->memory);
     if (cst_regions_cost(&child->memory, CST_LOOK_CHANGING))
@@ -203,7 +225,8 @@ struct cst_saved_code *cst_processes_take(struct cst_processes *processes,
         process->memory.written_at = written ? record->time : 0;
         process->memory.born = record->time;
         process->memory.tid = record->pid;
-        process->calls_to_watch = process->sealings = 0;
+        process->calls_to_watch = process->plain_children = 0;
+        process->is_32_bit = process->has_busy_child = false;
         process->caller = 0;
     }
     return NULL;
@@ -278,7 +301,7 @@ void cst_process_look(struct cst_processes *processes, struct cst_process *proce
     struct cst_maps maps;
 
     read_maps(memory, &maps);
-    cst_regions_prune(memory, &maps);
+    cst_regions_prune(memory, &maps, before);
     if (which == CST_LOOK_ALL)
         discover(processes, process, &maps, before);
     cst_regions_look(memory, which);
@@ -299,15 +322,35 @@ void cst_process_list(struct cst_processes *processes, struct cst_process *proce
     note_if_dynamic(processes, process);
 }
 
+static void note_write(struct cst_processes *processes, struct cst_process *process, uint64_t time)
+{
+    cst_regions_note_write(&process->memory, time);
+    note_news(processes, process);
+}
+
 void cst_process_note_write(struct cst_processes *processes, int32_t pid, uint64_t time)
 {
     struct cst_process *process = cst_process_find(processes, pid);
 
     if (process) {
-        cst_regions_note_write(&process->memory, time);
+        note_write(processes, process, time);
+        mark_busy(processes, process);
         watch_calls(process, CALLS_WATCHED);
-        note_news(processes, process);
     }
+    if (pid != CST_ANY_PROCESS)
+        return;
+    CST_EACH (entry, processes->by_pid) {
+        process = entry->value;
+        if (process && process->memory.copyable && process->memory.regions.count)
+            note_write(processes, process, time);
+    }
+}
+
+void cst_process_note_move(struct cst_processes *processes, struct cst_process *process)
+{
+    process->has_moved = true;
+    mark_busy(processes, process);
+    note_news(processes, process);
 }
 
 void cst_process_doubt(struct cst_process *process)
@@ -325,12 +368,13 @@ void cst_processes_settle(struct cst_processes *processes, int32_t held)
         struct cst_process *process = *at;
 
         process->has_news = false;
-        if (process->memory.written_at)
+        if (process->memory.written_at || process->has_moved)
             cst_process_look(processes, process, CST_LOOK_ALL);
         else if (process->memory.pid == held)
             cst_regions_look(&process->memory, CST_LOOK_NEW);
         else if (process->memory.copyable && cst_regions_cost(&process->memory, CST_LOOK_NEW))
             cst_process_look(processes, process, CST_LOOK_NEW);
+        process->has_moved = false;
         note_if_dynamic(processes, process);
     }
     processes->changed.count = 0;
@@ -364,77 +408,20 @@ void cst_processes_look_again(struct cst_processes *processes)
     processes->dynamic.count = kept;
 }
 
-static struct cst_sideband_record range_of(uint64_t start, uint64_t size)
-{
-    uint64_t page = (uint64_t)getpagesize();
-
-    return (struct cst_sideband_record){ .time = cst_now(),
-                                         .start = start,
-                                         .end = start + (size + page - 1) / page * page };
-}
-
-static void enter_call(struct cst_processes *processes, struct cst_process *process,
-                       const struct cst_thread_registers *registers)
-{
-    struct cst_memory *memory = &process->memory;
-    struct cst_sideband_record call = range_of(registers->arguments[0], registers->arguments[1]);
-    bool moves_code = (registers->call == CST_CALL_MUNMAP || registers->call == CST_CALL_MREMAP) &&
-                      call.start % (uint64_t)getpagesize() == 0 && call.start < call.end &&
-                      cst_regions_touch(memory, call.start, call.end);
-
-    process->caller = 0;
-    if (registers->call == CST_CALL_EXEC)
-        cst_process_look(processes, process, CST_LOOK_ALL);
-    else
-        cst_regions_look(memory, CST_LOOK_QUICKLY);
-    if (moves_code)
-        cst_regions_look_in(memory, call.start, call.end);
-    else
-        call.start = call.end = 0;
-    process->caller = memory->tid;
-    process->call = call;
-}
-
-static void leave_call(struct cst_processes *processes, struct cst_process *process,
-                       const struct cst_thread_registers *registers)
-{
-    struct cst_memory *memory = &process->memory;
-    struct cst_sideband_record from = process->call;
-    bool moved_code = process->caller == memory->tid && from.end;
-
-    from.time = cst_now();
-    if (cst_call_result(registers) >= 0 && moved_code)
-        cst_regions_unmap(memory, &from, process->call.time);
-    if (cst_call_result(registers) >= 0 && registers->call == CST_CALL_MREMAP) {
-        struct cst_sideband_record to = range_of(registers->arguments[0], registers->arguments[2]);
-        struct cst_maps maps = { 0 };
-
-        cst_regions_unmap(memory, &to, unchanged_since(process, memory->tid));
-        if (moved_code)
-            read_maps(memory, &maps);
-        discover(processes, process, &maps, cst_now());
-        cst_regions_look(memory, CST_LOOK_NEW);
-        cst_maps_free(&maps);
-    }
-    if (process->caller == memory->tid)
-        process->caller = 0;
-}
-
-void cst_process_at_call(struct cst_processes *processes, struct cst_process *process,
-                         const struct cst_thread_registers *registers)
-{
-    (registers->entering ? enter_call : leave_call)(processes, process, registers);
-}
-
 void cst_process_finish(struct cst_processes *processes, struct cst_process *process)
 {
+    struct cst_process *parent = cst_process_find(processes, process->parent);
+    bool may_have_moved = process->has_mapped && !cst_process_reports_moves(processes, process);
     uint64_t stopped = cst_now();
 
-    /* Reading its mappings would double the cost of a plain fork. */
-    if (process->has_mapped || process->is_dynamic || !process->memory.born)
+    if (parent && !process->has_mapped)
+        parent->plain_children++;
+    /* Reading its mappings doubles the cost. */
+    if (may_have_moved || process->is_dynamic || !process->memory.born)
         cst_process_look(processes, process, CST_LOOK_ALL);
     else
         cst_regions_look(&process->memory, CST_LOOK_ALL);
+    process->memory.may_cover_files = false;
     unmap_all(process, cst_now(), stopped);
 }
 
@@ -444,6 +431,7 @@ void cst_processes_free(struct cst_processes *processes)
         if (entry->value)
             cst_regions_free(&((struct cst_process *)entry->value)->memory);
     cst_table_free_all(&processes->by_pid);
+    cst_table_free_all(&processes->mremaps);
     cst_table_free(&processes->vdsos);
     cst_codes_free(&processes->findings.codes);
     free(processes->findings.happenings.at);

@@ -3,7 +3,6 @@
 #define CST_CAPTURE_PROCESS_PROCESSES_H
 
 #include "capture/process/regions.h"
-#include "capture/process/registers.h"
 
 struct cst_process {
     struct cst_memory memory;
@@ -12,11 +11,15 @@ struct cst_process {
     uint64_t cpu_time; /* what it had used before the capture; 0 if it is taken to have run */
 
     unsigned calls_to_watch; /* edges of system calls at which it should stop, from its next stop */
-    unsigned sealings;       /* how often it has made memory executable but not writable */
     bool has_mapped;         /* any code, since its fork */
     bool has_stopped;        /* under ptrace, since its last periodic look */
-    bool has_news, is_dynamic;
+    bool has_news, has_moved, is_dynamic, is_32_bit;
     uint64_t next_look, cpu_time_at_look;
+
+    int32_t parent;          /* 0 if its fork was not seen */
+    unsigned plain_children; /* that were followed to their exit, and had mapped no code */
+    bool has_busy_child;     /* one that has mapped or changed code, if only by exec */
+    bool has_let_go;         /* some of its children are not followed */
 
     /* The system call at whose entry it was last looked at. */
     int32_t caller;                  /* 0 once that has returned */
@@ -27,7 +30,9 @@ struct cst_processes {
     struct cst_found_code findings;
     struct cst_recording *texts; /* only keeps names */
     struct cst_table by_pid;
-    struct cst_table vdsos;                 /* by name, size and word length */
+    bool calls_reported;      /* by tracepoints */
+    struct cst_table mremaps; /* the reports of those that have yet to return, by tid */
+    struct cst_table vdsos;   /* by name, size and word length */
     CST_LIST(struct cst_process *) changed; /* in this batch of records */
     CST_LIST(struct cst_process *) dynamic; /* they have code that is in no file */
 };
@@ -51,8 +56,15 @@ void cst_processes_settle(struct cst_processes *processes, int32_t held);
 /* Forgets its mappings, and takes those that /proc shows to be there from `time` on. */
 void cst_process_list(struct cst_processes *processes, struct cst_process *process, uint64_t time);
 
-/* Before the records of a batch: /proc/PID/mem has been written since `time`. */
+/* Its code, or that of CST_ANY_PROCESS, may have been written since `time`. */
 void cst_process_note_write(struct cst_processes *processes, int32_t pid, uint64_t time);
+
+/* An mremap may have put code where none is known. */
+void cst_process_note_move(struct cst_processes *processes, struct cst_process *process);
+
+/* Whether tracepoints tell of its calls of mremap. */
+bool cst_process_reports_moves(const struct cst_processes *processes,
+                               const struct cst_process *process);
 
 /* It may have mapped anything since it began. */
 void cst_process_doubt(struct cst_process *process);
@@ -63,10 +75,6 @@ void cst_process_look(struct cst_processes *processes, struct cst_process *proce
 
 /* Looks again at code that is in no file, as far as that is due. */
 void cst_processes_look_again(struct cst_processes *processes);
-
-/* Thread memory.tid is stopped at a system call's entry or return. */
-void cst_process_at_call(struct cst_processes *processes, struct cst_process *process,
-                         const struct cst_thread_registers *registers);
 
 /* It is stopped, and will run no more. */
 void cst_process_finish(struct cst_processes *processes, struct cst_process *process);

@@ -116,6 +116,10 @@ static void end_region(struct cst_memory *memory, struct cst_region *region, uin
         unsure = true;
         since = CST_MAX(since, memory->written_at);
     }
+    if (!unsure && memory->may_cover_files && region->file && memory->listed_at < time) {
+        unsure = true;
+        since = CST_MAX(region->map.time, memory->listed_at);
+    }
     if (unsure && since < time) {
         cst_pages_unsettle(memory, region, since);
         doubted = (struct cst_span){ since, time };
@@ -219,7 +223,7 @@ void cst_regions_map(struct cst_memory *memory, const struct cst_region *region,
         if (goes_on && old->changing && !region->changing && old->since < unchanged_since)
             look_at(memory, old, &reader);
         if (goes_on && old->changing && !region->changing && old->file && old->unsealed)
-            cst_pages_doubt_unchanged(memory, old);
+            cst_pages_doubt(memory, old, old->unsealed, old->unsealed);
         if (!goes_on || !old->live) {
             end_region(memory, old, time, may_have_changed(old, unchanged_since));
             begin_region(memory, old, region);
@@ -272,7 +276,7 @@ static bool is_shown_by(const struct cst_region *region, const struct cst_maps_e
            (map->inode == entry->inode || !strncmp(basename(map->name), name, strlen(name)));
 }
 
-void cst_regions_prune(struct cst_memory *memory, const struct cst_maps *maps)
+void cst_regions_prune(struct cst_memory *memory, const struct cst_maps *maps, uint64_t time)
 {
     uint64_t reached = 0, now = cst_now();
 
@@ -289,6 +293,17 @@ void cst_regions_prune(struct cst_memory *memory, const struct cst_maps *maps)
                 end_region(memory, region, now, true);
     }
     end_range(memory, reached, UINT64_MAX, now, CST_FOREVER);
+    memory->listed_at = time;
+}
+
+cst_region_list cst_regions_copy(struct cst_memory *memory, uint64_t start, uint64_t end)
+{
+    struct row row = regions_in(memory, start, end);
+    cst_region_list copy = { 0 };
+
+    CST_EACH (region, row)
+        CST_APPEND(copy, *region);
+    return copy;
 }
 
 static uint64_t live_bytes_in(const struct cst_memory *memory, uint64_t start, uint64_t end)
@@ -342,7 +357,7 @@ void cst_regions_expect_moves(struct cst_memory *memory, uint64_t time)
 
 void cst_regions_note_write(struct cst_memory *memory, uint64_t time)
 {
-    memory->written_at = time;
+    memory->written_at = memory->written_at ? CST_MIN(memory->written_at, time) : time;
     /* A look may have found the process gone before the news of the write came. */
     CST_EACH (region, memory->regions)
         if (!region->live && region->map.name && region->since > time)
@@ -394,6 +409,9 @@ void cst_regions_look(struct cst_memory *memory, enum cst_look which)
         region->backdated &= !region->unread || !memory->written_at;
         if (is_wanted(memory, region, which))
             look_at(memory, region, &reader);
+        if (which == CST_LOOK_ALL && memory->written_at && region->live)
+            cst_pages_doubt(memory, region, CST_MAX(memory->written_at, region->map.time),
+                            CST_FOREVER);
     }
     cst_page_reader_close(&reader);
     if (which == CST_LOOK_ALL)
@@ -416,7 +434,9 @@ void cst_regions_inherit(struct cst_memory *child, const struct cst_memory *pare
     CST_EACH (region, parent->regions)
         CST_APPEND(child->regions, *region);
     child->written_at = parent->written_at;
+    child->may_cover_files = parent->may_cover_files;
     child->may_move = parent->may_move;
+    child->listed_at = parent->listed_at;
     cst_pages_inherit(child, parent);
 }
 

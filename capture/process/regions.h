@@ -32,8 +32,11 @@ void cst_regions_map(struct cst_memory *memory, const struct cst_region *region,
 void cst_regions_unmap(struct cst_memory *memory, const struct cst_sideband_record *range,
                        uint64_t unchanged_since);
 
-/* Ends what /proc/PID/maps no longer shows. No record tells of munmap or mremap. */
-void cst_regions_prune(struct cst_memory *memory, const struct cst_maps *maps);
+/* Ends what /proc/PID/maps, read from `time` on, no longer shows. No record tells of munmap. */
+void cst_regions_prune(struct cst_memory *memory, const struct cst_maps *maps, uint64_t time);
+
+/* The parts of regions that lie in a range, live or not. The caller frees the list. */
+cst_region_list cst_regions_copy(struct cst_memory *memory, uint64_t start, uint64_t end);
 
 /* Whether live regions cover all of a range, and whether they cover any of it. */
 bool cst_regions_cover(const struct cst_memory *memory, uint64_t start, uint64_t end);

@@ -9,13 +9,14 @@
 #include "capture/clock/clock.h"
 #include "capture/hardware/sysfs.h"
 #include "capture/process/restart.h"
+#include "capture/process/signals.h"
 
 enum {
-    STAT_IGNORED = 33, /* fields of /proc/PID/stat that are sets of signals */
-    STAT_CAUGHT = 34,
+    MOST_SPENT = 16,
     SYSCALL_STOP = SIGTRAP | 0x80,
-    OPTIONS = PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACECLONE | PTRACE_O_TRACEFORK |
-              PTRACE_O_TRACEVFORK | PTRACE_O_TRACEEXEC | PTRACE_O_TRACEEXIT,
+    OPTIONS_BUT_FORK = PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACECLONE | PTRACE_O_TRACEVFORK |
+                       PTRACE_O_TRACEEXEC | PTRACE_O_TRACEEXIT,
+    OPTIONS = OPTIONS_BUT_FORK | PTRACE_O_TRACEFORK,
 };
 
 struct process {
@@ -31,6 +32,7 @@ struct cst_tracee {
     bool in_call;     /* it stopped at a system call's entry, and so will at the return */
     bool job_stopped; /* by SIGSTOP or the like, and so it must stay */
     int signal;       /* to deliver when it goes on */
+    unsigned options; /* as we last set them; 0 for those that it inherited */
     struct cst_doorbell doorbell;
     struct cst_restart restart;
 };
@@ -123,37 +125,6 @@ void cst_tracees_watch(struct cst_tracees *tracees, pid_t pid, unsigned count)
         process->watch = CST_MAX(process->watch, count);
 }
 
-/* Whether it is in the set that is field `number` of /proc/TID/stat, a cheaper file than status. */
-static bool is_in_set(const struct cst_value *stat, int number, int signal)
-{
-    const char *field = strrchr(stat->text, ')');
-
-    for (int passed = 2; field && passed < number; passed++)
-        field = strchr(field + 1, ' ');
-    return field && strtoull(field, NULL, 10) >> (signal - 1) & 1;
-}
-
-static bool is_crash(pid_t tid, int signal)
-{
-    if (signal != SIGSEGV && signal != SIGBUS && signal != SIGILL && signal != SIGFPE &&
-        signal != SIGABRT && signal != SIGTRAP && signal != SIGSYS)
-        return false;
-
-    struct cst_value stat = cst_sysfs_text("", "/proc/%d/stat", tid);
-
-    return !is_in_set(&stat, STAT_IGNORED, signal) && !is_in_set(&stat, STAT_CAUGHT, signal);
-}
-
-/* Untraced, the kernel would have discarded it without waking the thread. */
-static bool is_ignored(pid_t tid, int signal)
-{
-    uint64_t bit = 1ULL << (signal - 1);
-
-    if (signal == SIGCHLD || signal == SIGWINCH || signal == SIGURG || signal == SIGCONT)
-        return !(cst_sysfs_field(0, "SigCgt", 16, "", "/proc/%d/status", tid) & bit);
-    return cst_sysfs_field(0, "SigIgn", 16, "", "/proc/%d/status", tid) & bit;
-}
-
 static pid_t event_message(pid_t tid)
 {
     unsigned long message = 0;
@@ -181,7 +152,7 @@ static void hide_stop(const struct cst_tracees *tracees, struct cst_tracee *trac
     cst_restart_cancel(tid, restart, &registers);
     if (!cst_restart_is_cut_short(tid, restart, &registers))
         return;
-    if (tracee->job_stopped || (signal && !is_ignored(tid, signal))) {
+    if (tracee->job_stopped || (signal && !cst_signal_is_ignored(tid, signal))) {
         cst_restart_let_be(restart, &registers);
         return;
     }
@@ -215,7 +186,7 @@ static void on_signal(const struct cst_tracees *tracees, struct cst_tracee *trac
         notify(tracees, tracee, CST_STOP_MAPPED, 0);
     } else {
         tracee->signal = signal;
-        if (is_crash(tracee->tid, signal))
+        if (cst_signal_is_crash(tracee->tid, signal))
             notify(tracees, tracee, CST_STOP_CRASH, signal);
     }
     hide_stop(tracees, tracee, tracee->signal);
@@ -330,12 +301,12 @@ static bool may_be_running(const struct cst_tracee *tracee)
     return after_name && after_name[1] && after_name[2] == 'R';
 }
 
-static void interrupt_all(const struct cst_tracees *tracees)
+void cst_tracees_interrupt(const struct cst_tracees *tracees, pid_t pid)
 {
     CST_EACH (entry, tracees->threads) {
         struct cst_tracee *tracee = entry->value;
 
-        if (tracee && tracee->alive && !tracee->held)
+        if (tracee && tracee->alive && !tracee->held && (!pid || tracee->pid == pid))
             tracee->interrupted = trace(PTRACE_INTERRUPT, tracee->tid, 0) == 0;
     }
 }
@@ -344,7 +315,7 @@ void cst_tracees_pause(struct cst_tracees *tracees)
 {
     uint64_t deadline = cst_now() + 5 * CST_SECOND;
 
-    interrupt_all(tracees);
+    cst_tracees_interrupt(tracees, 0);
     for (bool running = true; running && cst_now() < deadline;) {
         cst_tracees_service(tracees, false);
         running = false;
@@ -392,8 +363,23 @@ static void close_spent(struct cst_tracees *tracees)
     tracees->spent.count = 0;
 }
 
+static void choose_options(struct cst_tracees *tracees, struct cst_tracee *tracee)
+{
+    /* Each thread has its own, and they can be set only while it is stopped. */
+    bool lets_go = tracee->process->staying == 1 && !tracee->leaving && tracees->lets_children_go &&
+                   tracees->lets_children_go(tracees->context, tracee->pid);
+    unsigned options = lets_go ? OPTIONS_BUT_FORK : OPTIONS;
+
+    tracees->has_let_go |= lets_go;
+    if (tracees->has_let_go && options != tracee->options &&
+        trace(PTRACE_SETOPTIONS, tracee->tid, options) == 0)
+        tracee->options = options;
+}
+
 void cst_tracees_resume(struct cst_tracees *tracees)
 {
+    bool has_time = tracees->releasing || tracees->spent.count > MOST_SPENT;
+
     CST_EACH (at, tracees->held) {
         struct cst_tracee *tracee = *at;
         bool watched = tracees->all_syscalls || tracee->process->watch || tracee->in_call ||
@@ -403,11 +389,14 @@ void cst_tracees_resume(struct cst_tracees *tracees)
         if (!tracee->held)
             continue;
         tracee->held = false;
+        has_time |= tracee->leaving; /* its exit takes longer than our tidying up */
+        choose_options(tracees, tracee);
         if (!tracees->releasing || !detach(tracees, tracee))
             trace(request, tracee->tid, (uintptr_t)tracee->signal);
     }
     tracees->held.count = 0;
-    close_spent(tracees);
+    if (has_time)
+        close_spent(tracees);
 }
 
 static void close_doorbells(const struct cst_tracees *tracees)
@@ -431,7 +420,7 @@ void cst_tracees_release(struct cst_tracees *tracees)
 
     tracees->releasing = true;
     close_doorbells(tracees);
-    interrupt_all(tracees);
+    cst_tracees_interrupt(tracees, 0);
     for (;;) {
         cst_tracees_service(tracees, false);
         cst_tracees_resume(tracees);

@@ -38,14 +38,15 @@ struct cst_tracees {
     /* Set these first. */
     void (*notice)(void *context, const struct cst_notice *notice);
     struct cst_kernel_entry (*last_sleep)(void *context, pid_t tid);
+    bool (*lets_children_go)(void *context, pid_t pid); /* its next forks are not to be followed */
     void *context;
     bool ring_on_map; /* CST_STOP_MAPPED is wanted */
 
     bool all_syscalls; /* every thread stops at each system call; may change at any time */
-    bool releasing;
+    bool releasing, has_let_go;
     struct cst_table threads, processes;
     CST_LIST(struct cst_tracee *) held;
-    CST_LIST(struct cst_doorbell) spent; /* closing one is slow, so it waits until all run again */
+    CST_LIST(struct cst_doorbell) spent; /* closing one is slow, so it waits for a quiet moment */
 };
 
 /* Takes one thread, and later all that it starts. Returns 0, or -1 and errno. */
@@ -58,6 +59,9 @@ void cst_tracees_watch(struct cst_tracees *tracees, pid_t pid, unsigned count);
 
 /* Takes in what children and tracees have done. Those that stopped are held until resumed. */
 void cst_tracees_service(struct cst_tracees *tracees, bool wait_for_one);
+
+/* Asks the threads of a process, or with 0 of all, to stop. */
+void cst_tracees_interrupt(const struct cst_tracees *tracees, pid_t pid);
 
 /* On return no thread can run user code. SIGCHLD must be blocked. */
 void cst_tracees_pause(struct cst_tracees *tracees);

@@ -148,26 +148,43 @@ int cst_workload_find(struct cst_workload *workload, pid_t pid, struct cst_error
     return workload->pid ? 0 : cst_fail(err, "there is no process %d", pid);
 }
 
-int cst_workload_follow(struct cst_workload *workload, struct cst_error *err)
+/* Returns a thread that cannot be had, or 0. */
+static pid_t seize_process(struct cst_workload *workload, pid_t pid)
 {
-    int result = 0;
+    pid_t refused = 0;
 
     /* A thread that is not yet ours may start another meanwhile. */
-    for (int pass = 0; pass < SEIZE_PASSES; pass++)
-        CST_EACH (pid, workload->tree) {
-            struct cst_names tids = cst_sysfs_list("", "/proc/%d/task", *pid);
+    for (int pass = 0; pass < SEIZE_PASSES; pass++) {
+        struct cst_names tids = cst_sysfs_list("", "/proc/%d/task", pid);
 
-            CST_EACH (tid, tids.list)
-                if (cst_tracees_seize(&workload->tracees, number_in(*tid)) < 0 &&
-                    cst_sysfs_field(0, "VmSize", 10, "", "/proc/%s/status", *tid))
-                    result = cst_fail(err,
-                                      "this capture has to pause thread %s, but cannot attach to "
-                                      "it; is a debugger attached?",
-                                      *tid);
-            cst_names_free(&tids);
-        }
+        CST_EACH (tid, tids.list)
+            if (cst_tracees_seize(&workload->tracees, number_in(*tid)) < 0 &&
+                cst_sysfs_field(0, "VmSize", 10, "", "/proc/%s/status", *tid))
+                refused = number_in(*tid);
+        cst_names_free(&tids);
+    }
+    return refused;
+}
+
+int cst_workload_follow(struct cst_workload *workload, struct cst_error *err)
+{
     workload->followed = true;
-    return result;
+    CST_EACH (pid, workload->tree) {
+        pid_t refused = seize_process(workload, *pid);
+
+        if (refused)
+            return cst_fail(err,
+                            "this capture has to pause thread %d, but cannot attach to it; is a "
+                            "debugger attached?",
+                            refused);
+    }
+    return 0;
+}
+
+void cst_workload_take_back(struct cst_workload *workload, pid_t pid)
+{
+    seize_process(workload, pid);
+    cst_tracees_interrupt(&workload->tracees, pid);
 }
 
 void cst_workload_notice(struct cst_workload *workload, const struct cst_notice *notice)

@@ -41,6 +41,9 @@ int cst_workload_launch(struct cst_workload *workload, char **command,
 int cst_workload_find(struct cst_workload *workload, pid_t pid, struct cst_error *err);
 int cst_workload_follow(struct cst_workload *workload, struct cst_error *err);
 
+/* Follows a descendant that was let go, if it can. */
+void cst_workload_take_back(struct cst_workload *workload, pid_t pid);
+
 void cst_workload_notice(struct cst_workload *workload, const struct cst_notice *notice);
 
 /* Lets it run. Fails if a command that was held before exec cannot be run. */

@@ -5,6 +5,7 @@
 
 #include "capture/clock/clock.h"
 #include "capture/plan/filter.h"
+#include "capture/process/calls.h"
 #include "capture/process/doorbell.h"
 
 enum {
@@ -13,6 +14,8 @@ enum {
     /* Our work at each makes about 3 KiB of trace, which must not push out the command's own. */
     SINK_BYTES_PER_STOP = 8 << 10,
     SINK_BYTES_SPARED = 256 << 10,
+    /* After this many children that map no code, a process's next ones are taken to be alike. */
+    PLAIN_CHILDREN_FOLLOWED = 2,
 };
 
 static void take_record(struct cst_session *session, const struct cst_sideband_record *record)
@@ -23,8 +26,6 @@ static void take_record(struct cst_session *session, const struct cst_sideband_r
 
     const struct cst_saved_code *file = cst_history_add(&session->history, record);
 
-    if (record->kind == CST_SIDEBAND_FORK && record->tid == session->history.command && record->tid)
-        cst_process_find(&session->history.processes, record->pid)->followed = workload->followed;
     if (file && file->fd >= 0 && session->request->filters.count && !session->ending &&
         cst_tracees_has(&workload->tracees, record->pid)) {
         char *path = cst_code_path(file);
@@ -35,8 +36,20 @@ static void take_record(struct cst_session *session, const struct cst_sideband_r
     }
 }
 
-/* Most kernels restart a trace unit with its CPU, but not one that we have since failed to start.
- */
+static void take_call(struct cst_session *session, const struct cst_reported_call *call,
+                      uint64_t since)
+{
+    struct cst_processes *processes = &session->history.processes;
+    const struct cst_process *process = cst_process_find(processes, call->pid);
+
+    cst_processes_take_call(processes, call, since);
+    if (call->tracepoint == CST_ENTER_EXEC && process && process->in_workload &&
+        !cst_tracees_has(&session->workload.tracees, call->pid) && !session->ending &&
+        !session->workload.ended)
+        cst_workload_take_back(&session->workload, call->pid);
+}
+
+/* Most kernels restart a trace unit with its CPU, but not one that has since failed to start. */
 static void note_returns(struct cst_session *session, const struct cst_set *returned)
 {
     CST_EACH (route, session->runner.routes.list) {
@@ -55,11 +68,17 @@ static void pump(struct cst_session *session, pid_t held, bool switches)
     struct cst_process_history *history = &session->history;
     const struct cst_news *news = cst_monitor_pump(session->monitor, switches);
     uint64_t since = news->since;
+    size_t taken = 0;
 
-    CST_EACH (pid, news->written)
+    CST_EACH (pid, cst_monitor_writes(session->monitor)->written)
         cst_process_note_write(&history->processes, *pid, since);
-    CST_EACH (record, news->records)
+    CST_EACH (record, news->records) {
+        while (taken < news->calls.count && news->calls.at[taken].time < record->time)
+            take_call(session, &news->calls.at[taken++], since);
         take_record(session, record);
+    }
+    while (taken < news->calls.count)
+        take_call(session, &news->calls.at[taken++], since);
     cst_processes_settle(&history->processes, held);
     note_returns(session, &news->returned);
     cst_kernel_watch_again(session->kernel, &news->returned);
@@ -89,7 +108,8 @@ void cst_session_pump_code(struct cst_session *session)
 
 bool cst_session_polls_code(const struct cst_session *session)
 {
-    return session->history.processes.dynamic.count;
+    return session->history.processes.dynamic.count ||
+           (session->workload.tracees.has_let_go && session->history.with_code);
 }
 
 void cst_session_watch_first_calls(struct cst_session *session)
@@ -153,6 +173,33 @@ static struct cst_kernel_entry last_sleep(void *context, pid_t tid)
                             : (struct cst_kernel_entry){ 0 };
 }
 
+/* A filter or a stream may have to pause all of the workload. */
+static bool may_let_go(const struct cst_request *request)
+{
+    return !request->filters.count && !cst_request_streams(request);
+}
+
+static bool has_only_plain_children(const struct cst_process *process)
+{
+    return process && process->plain_children >= PLAIN_CHILDREN_FOLLOWED &&
+           !process->has_busy_child && !process->is_dynamic;
+}
+
+/* Following a child takes more time than its fork and exit. One that calls exec is taken back. */
+static bool lets_children_go(void *context, pid_t pid)
+{
+    struct cst_session *session = context;
+    struct cst_process *process = cst_process_find(&session->history.processes, pid);
+
+    if (!session->history.with_code)
+        return true;
+    if (!has_only_plain_children(process) || !cst_monitor_reports_calls(session->monitor) ||
+        process->is_32_bit)
+        return false;
+    cst_monitor_wake_at_exec(session->monitor);
+    return process->has_let_go = true;
+}
+
 static bool has_filter_in_process(const struct cst_request *request)
 {
     CST_EACH (filter, request->filters)
@@ -178,15 +225,19 @@ int cst_session_open_monitor(struct cst_session *session, struct cst_error *err)
     if (cst_sysfs_field(0, "Pid", 10, "", "/proc/self/status") != (uint64_t)getpid())
         return cst_fail(err, "/proc is missing, or is another PID namespace's; run "
                              "\"mount -t proc proc /proc\"");
-    session->monitor = cst_monitor_open(&session->topology->online, follows(request), err);
+
+    bool with_code = request->levels & CST_LEVEL_USER || has_filter_in_process(request);
+    struct cst_monitor_needs needs = { with_code, .sleeps = follows(request),
+                                       .execs = follows(request) && may_let_go(request) };
+
+    session->monitor = cst_monitor_open(&session->topology->online, needs, err);
     if (!session->monitor)
         return -1;
-    session->history = (struct cst_process_history){
-        session->monitor,
-        .with_code = request->levels & CST_LEVEL_USER || has_filter_in_process(request),
-        .keeps_all = request->all || (!request->command && !request->pid),
-        .keeps_the_end = !cst_request_streams(request)
-    };
+    session->history =
+        (struct cst_process_history){ session->monitor, with_code,
+                                      .keeps_all =
+                                          request->all || (!request->command && !request->pid),
+                                      .keeps_the_end = !cst_request_streams(request) };
     cst_history_begin(&session->history, &session->workload);
     return 0;
 }
@@ -199,6 +250,7 @@ int cst_session_take_workload(struct cst_session *session, const sigset_t *mask,
     bool waiting = cst_filters_waiting(request), follow = follows(request);
 
     workload->tracees.last_sleep = last_sleep;
+    workload->tracees.lets_children_go = may_let_go(request) ? lets_children_go : NULL;
     workload->tracees.all_syscalls = waiting;
     workload->tracees.ring_on_map = session->history.with_code && cst_doorbells_work();
     if (request->command &&

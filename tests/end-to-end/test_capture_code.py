@@ -38,6 +38,12 @@ KINDS = job("code", TAKE + f"""
 take sure -- ./changes call seal reuse-slowly memfd file move dlopen dlopen thread patch \
     fork call patch-as-data
 take unsure -- ./changes reuse reuse write-file undo poke patch undo
+take moved -- ./changes move-unwatched move-over-file grow
+take restored -- ./changes poke-undo
+take brood -- ./changes ask-child brood ask-child spawn ask-child > brood.seen
+take let-go -- ./changes brood fork move-over-file poke-thread
+take debugged --no-ptrace -- ./changes debug move-over-file
+take contained --no-ptrace -- unshare -pf --mount-proc ./changes pause poke
 take hotplug --lossless {FLAT} -- ./changes hotplug fork dlopen seal
 small='--lossless --cpu 0-1 {SMALL}'
 take drained $small -- ./changes unplug fill-sink plug fork dlopen
@@ -193,11 +199,35 @@ def test_what_runs_on_it_before_then_is_a_loss():
     assert "lost-trace" in capture.problems(status=3)
 
 
-def test_without_ptrace_moved_and_rewritten_code_is_a_gap():
+def places_left_out(capture):
+    return {address >> 24 for address, word in left_out(capture)[0] if is_generated(word)}
+
+
+def test_without_ptrace_rewritten_code_is_a_gap_but_moved_code_is_followed():
     capture = Capture(KINDS, "unfollowed")
-    missing, _ = left_out(capture)
-    assert {address >> 24 for address, word in missing if is_generated(word)} == {0x15, 0x16}
+    assert places_left_out(capture) == {0x15}
     assert "changed-code" in capture.problems()
+
+
+def test_code_that_is_moved_and_then_unmapped_is_listed_whole():
+    assert not left_out(Capture(KINDS, "moved"))[0]
+
+
+def test_code_that_is_written_and_put_back_through_proc_is_not_taken_to_be_unchanged():
+    assert places_left_out(Capture(KINDS, "restored")) <= {0x19}
+
+
+@pytest.mark.parametrize("name", ["let-go", "debugged", "contained"])
+def test_a_change_just_before_the_exit_of_a_process_that_is_not_stopped_is_noticed(name):
+    capture = Capture(KINDS, name)
+    missing, total = left_out(capture)
+    assert len(missing) < total / 2
+
+
+def test_children_are_let_go_only_while_they_map_no_code():
+    capture = Capture(KINDS, "brood")
+    assert capture.result.text("brood.seen").split() == ["traced", "free", "traced"]
+    assert not left_out(capture)[0]
 
 
 @board.needs("fanotify")

@@ -15,6 +15,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/ptrace.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -212,6 +213,50 @@ static void move_later(void)
     move_after(pause_briefly);
 }
 
+/* Until a capture no longer stops us at each system call. */
+static void outlast_watch(void)
+{
+    for (int i = 0; i < 1000; i++)
+        getppid();
+}
+
+static void move_unwatched(void)
+{
+    move_after(outlast_watch);
+}
+
+static void move_over_file(void)
+{
+    extern char __executable_start[]; /* NOLINT(bugprone-reserved-identifier,cert-dcl*) */
+    int fd = open(self, O_RDONLY);
+    void *newer = sealed_at(0x21);
+    void *older = mmap(map(0x17, PROT_NONE, ANONYMOUS, -1), PAGE, RX, MAP_PRIVATE | MAP_FIXED, fd,
+                       (char *)patched - __executable_start);
+
+    close(fd);
+    run(older);
+    run(mremap(newer, PAGE, PAGE, MREMAP_MAYMOVE | MREMAP_FIXED, older));
+    munmap(older, PAGE);
+}
+
+/* The kernel chooses where it goes, and that is where other code has just been. */
+static void grow(void)
+{
+    uint32_t *older = mmap(NULL, 2 * PAGE, RW, ANONYMOUS, -1, 0);
+    char *newer =
+        mmap(map(0x18, PROT_NONE, ANONYMOUS, -1), 2 * PAGE, RW, ANONYMOUS | MAP_FIXED, -1, 0);
+
+    emit(older);
+    emit((uint32_t *)newer);
+    mprotect(older, 2 * PAGE, RX);
+    mprotect(newer, PAGE, RX);
+    run(older);
+    munmap(older, 2 * PAGE);
+    newer = mremap(newer, PAGE, 2 * PAGE, MREMAP_MAYMOVE);
+    run(newer);
+    munmap(newer, 2 * PAGE);
+}
+
 static void call(void)
 {
     run(patched);
@@ -235,13 +280,59 @@ static void patch_as_data(void)
     patch_with(RW);
 }
 
-static void poke(void)
+static void poke_through(const char *path)
 {
-    int fd = open("/proc/self/mem", O_RDWR);
+    int fd = open(path, O_RDWR);
 
     write_code(fd, (off_t)(uintptr_t)patched);
     close(fd);
     call();
+}
+
+static void poke(void)
+{
+    poke_through("/proc/self/mem");
+}
+
+static void poke_thread(void)
+{
+    poke_through("/proc/thread-self/mem");
+}
+
+static void poke_and_undo(void)
+{
+    uint32_t before[LONGEST], *code = sealed_at(0x19);
+    int fd = open("/proc/self/mem", O_RDWR);
+
+    memcpy(before, code, sizeof before);
+    pause_briefly();
+    write_code(fd, (off_t)(uintptr_t)code);
+    run(code);
+    if (pwrite(fd, before, sizeof before, (off_t)(uintptr_t)code) < 0)
+        exit(1);
+    close(fd);
+}
+
+/* Where a capture is the child's tracer, it runs its code unchanged. */
+static void debug_child(void)
+{
+    pid_t child = fork();
+
+    if (!child) {
+        if (ptrace(PTRACE_TRACEME, 0, 0, 0) == 0)
+            raise(SIGSTOP);
+        call();
+        _exit(0);
+    }
+
+    long words[LONGEST / 2];
+    size_t size = emit((uint32_t *)words);
+
+    wait(NULL);
+    for (size_t i = 0; i * sizeof *words < size; i++)
+        ptrace(PTRACE_POKETEXT, child, (long *)patched + i, words[i]);
+    ptrace(PTRACE_CONT, child, 0, 0);
+    waitpid(child, NULL, 0);
 }
 
 static void patch_and_undo(void)
@@ -315,8 +406,7 @@ static void plug(void)
 static void plug_unseen(void)
 {
     /* An older kernel stops us at our first system calls, and then needs cs-capture running. */
-    for (int i = 0; i < 1000; i++)
-        getppid();
+    outlast_watch();
     kill(getppid(), SIGSTOP);
     set_online("1");
     go_to(1);
@@ -373,6 +463,58 @@ static void split(void)
     version += (unsigned)getpid();
 }
 
+static bool is_traced(void)
+{
+    char status[1024] = "";
+    int fd = open("/proc/self/status", O_RDONLY);
+
+    if (read(fd, status, sizeof status - 1) < 0)
+        exit(1);
+    close(fd);
+    return !strstr(status, "TracerPid:\t0\n");
+}
+
+static void say_if_traced(void)
+{
+    dprintf(STDOUT_FILENO, is_traced() ? "traced\n" : "free\n");
+}
+
+static void await_tracer(void)
+{
+    while (!is_traced())
+        usleep(50000);
+}
+
+static void in_child(void (*work)(void))
+{
+    if (fork() == 0) {
+        work();
+        _exit(0);
+    }
+    wait(NULL);
+}
+
+static void brood(void)
+{
+    for (int i = 0; i < 3; i++)
+        in_child(call);
+}
+
+static void ask_child(void)
+{
+    in_child(say_if_traced);
+}
+
+static void exec_sealer(void)
+{
+    execl(self, self, "await-tracer", "seal", NULL);
+}
+
+static void spawn(void)
+{
+    in_child(exec_sealer);
+}
+
 static void *seal_in_thread(void *unused)
 {
     seal();
@@ -419,11 +561,21 @@ static const struct {
     { "fork", split },
     { "thread", thread },
     { "exec", again },
+    { "move-over-file", move_over_file },
+    { "grow", grow },
+    { "poke-thread", poke_thread },
+    { "debug", debug_child },
+    { "brood", brood },
     { "hotplug", hotplug },
     { "pause", pause_briefly },
     { "many", many_pages },
     { "overflow", overflow },
     { "move-later", move_later },
+    { "move-unwatched", move_unwatched },
+    { "poke-undo", poke_and_undo },
+    { "ask-child", ask_child },
+    { "spawn", spawn },
+    { "await-tracer", await_tracer },
     { "unplug", unplug },
     { "fill-sink", fill_sink },
     { "plug", plug },
@@ -432,7 +584,7 @@ static const struct {
 
 enum {
     STEPS = sizeof steps / sizeof *steps,
-    RANDOM_STEPS = STEPS - 8,
+    RANDOM_STEPS = STEPS - 13,
 };
 
 int main(int argc, char **argv)
