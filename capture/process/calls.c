@@ -110,6 +110,11 @@ void cst_processes_take_call(struct cst_processes *processes, const struct cst_r
 
     if (call->tracepoint == CST_ENTER_POKE)
         take_poke(processes, call);
-    else if (process && call->tracepoint != CST_ENTER_EXEC)
+    else if (!process || call->tracepoint == CST_ENTER_EXEC)
+        return;
+    else if (call->tracepoint != CST_ENTER_DISCARD)
         take_mremap(processes, process, call, since);
+    else if (cst_memory_discard(&process->memory, call->arguments[0], call->arguments[1],
+                                call->time))
+        cst_process_note_move(processes, process);
 }

@@ -3,6 +3,12 @@
 #include "capture/process/pages.h"
 #include "capture/process/regions.h"
 
+/* A look may have found it gone before the news of `time` came. */
+static bool was_code(const struct cst_region *region, uint64_t time)
+{
+    return region->live || (region->map.name && !region->map.is_data && region->since > time);
+}
+
 /* The copies of such a region still hold when it has moved. */
 static bool is_sealed_copy(const struct cst_memory *memory, const struct cst_region *region,
                            uint64_t time)
@@ -58,10 +64,8 @@ bool cst_memory_move(struct cst_memory *memory, struct cst_move move)
         cst_regions_copy(memory, move.from, move.from + (old_size ? kept : new_size));
     const struct cst_region *code = NULL;
 
-    /* A look may have missed it before this news came. */
     CST_EACH (region, source)
-        if (region->live ||
-            (region->map.name && region->since > move.began && !region->map.is_data))
+        if (was_code(region, move.began))
             code = region;
     vacate(memory, move.to + stays, move.to + new_size, move.began, code);
     CST_EACH (region, source)
@@ -74,4 +78,19 @@ bool cst_memory_move(struct cst_memory *memory, struct cst_move move)
 
     free(source.at);
     return moved_code;
+}
+
+/* A patched page goes back to its file's bytes, and userfaultfd can refill a sealed one. */
+bool cst_memory_discard(struct cst_memory *memory, uint64_t start, uint64_t size, uint64_t time)
+{
+    cst_region_list parts = cst_regions_copy(memory, start, start + cst_whole_pages(size));
+    bool had_copies = false;
+
+    CST_EACH (part, parts)
+        if (was_code(part, time) && !part->changing && (!part->file || part->dirty)) {
+            vacate(memory, part->map.start, part->map.end, time, part);
+            had_copies = true;
+        }
+    free(parts.at);
+    return had_copies;
 }

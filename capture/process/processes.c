@@ -263,6 +263,8 @@ static void read_maps(struct cst_memory *memory, struct cst_maps *maps)
 static void discover(struct cst_processes *processes, struct cst_process *process,
                      const struct cst_maps *maps, uint64_t time)
 {
+    if (maps->entries.count)
+        process->is_32_bit = maps->entries.at[maps->entries.count - 1].start <= UINT32_MAX;
     CST_EACH (entry, maps->entries) {
         struct cst_sideband_record map = { CST_SIDEBAND_MAP,           time,
                                            .pid = process->memory.pid, .tid = process->memory.tid,

@@ -59,7 +59,7 @@ void cst_process_list(struct cst_processes *processes, struct cst_process *proce
 /* Its code, or that of CST_ANY_PROCESS, may have been written since `time`. */
 void cst_process_note_write(struct cst_processes *processes, int32_t pid, uint64_t time);
 
-/* An mremap may have put code where none is known. */
+/* It may have code where none is known, after an mremap or a madvise. */
 void cst_process_note_move(struct cst_processes *processes, struct cst_process *process);
 
 /* Whether tracepoints tell of its calls of mremap. */

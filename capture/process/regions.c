@@ -110,6 +110,8 @@ static void end_region(struct cst_memory *memory, struct cst_region *region, uin
     struct cst_span doubted = { 0, 0 };
     uint64_t since = region->since;
 
+    if (!region->live && region->map.name && was_read_late(region, time))
+        cst_pages_unsettle(memory, region, region->map.time);
     if (!region->live)
         return;
     if (!unsure && memory->written_at) {
@@ -296,27 +298,28 @@ void cst_regions_prune(struct cst_memory *memory, const struct cst_maps *maps, u
     memory->listed_at = time;
 }
 
-cst_region_list cst_regions_copy(struct cst_memory *memory, uint64_t start, uint64_t end)
+cst_region_list cst_regions_copy(const struct cst_memory *memory, uint64_t start, uint64_t end)
 {
-    struct row row = regions_in(memory, start, end);
     cst_region_list copy = { 0 };
 
-    CST_EACH (region, row)
-        CST_APPEND(copy, *region);
+    for (size_t i = first_ending_after(memory, start);
+         start < end && i < memory->regions.count && memory->regions.at[i].map.start < end; i++) {
+        struct cst_region part = memory->regions.at[i];
+
+        trim(&part, CST_MAX(start, part.map.start), CST_MIN(end, part.map.end));
+        CST_APPEND(copy, part);
+    }
     return copy;
 }
 
 static uint64_t live_bytes_in(const struct cst_memory *memory, uint64_t start, uint64_t end)
 {
+    cst_region_list parts = cst_regions_copy(memory, start, end);
     uint64_t bytes = 0;
 
-    for (size_t i = first_ending_after(memory, start);
-         i < memory->regions.count && memory->regions.at[i].map.start < end; i++) {
-        const struct cst_region *region = &memory->regions.at[i];
-
-        if (region->live)
-            bytes += CST_MIN(end, region->map.end) - CST_MAX(start, region->map.start);
-    }
+    CST_EACH (part, parts)
+        bytes += part->live ? part->map.end - part->map.start : 0;
+    free(parts.at);
     return bytes;
 }
 

@@ -36,7 +36,7 @@ void cst_regions_unmap(struct cst_memory *memory, const struct cst_sideband_reco
 void cst_regions_prune(struct cst_memory *memory, const struct cst_maps *maps, uint64_t time);
 
 /* The parts of regions that lie in a range, live or not. The caller frees the list. */
-cst_region_list cst_regions_copy(struct cst_memory *memory, uint64_t start, uint64_t end);
+cst_region_list cst_regions_copy(const struct cst_memory *memory, uint64_t start, uint64_t end);
 
 /* Whether live regions cover all of a range, and whether they cover any of it. */
 bool cst_regions_cover(const struct cst_memory *memory, uint64_t start, uint64_t end);

@@ -15,6 +15,8 @@ static const struct {
     [CST_EXIT_MREMAP] = { "sys_exit_mremap", NULL },
     /* PTRACE_POKETEXT and PTRACE_POKEDATA */
     [CST_ENTER_POKE] = { "sys_enter_ptrace", "request == 4 || request == 5" },
+    /* MADV_DONTNEED and MADV_DONTNEED_LOCKED */
+    [CST_ENTER_DISCARD] = { "sys_enter_madvise", "behavior == 4 || behavior == 24" },
     [CST_ENTER_EXEC] = { "sys_enter_execve", NULL },
 };
 

@@ -12,8 +12,9 @@
 enum cst_tracepoint {
     CST_ENTER_MREMAP,
     CST_EXIT_MREMAP,
-    CST_ENTER_POKE, /* ptrace, to write memory */
-    CST_ENTER_EXEC, /* the only one that wakes the reader */
+    CST_ENTER_POKE,    /* ptrace, to write memory */
+    CST_ENTER_DISCARD, /* madvise, to drop pages */
+    CST_ENTER_EXEC,    /* the only one that wakes the reader */
     CST_TRACEPOINTS,
 };
 

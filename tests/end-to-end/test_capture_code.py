@@ -39,7 +39,7 @@ take sure -- ./changes call seal reuse-slowly memfd file move dlopen dlopen thre
     fork call patch-as-data
 take unsure -- ./changes reuse reuse write-file undo poke patch undo
 take moved -- ./changes move-unwatched move-over-file grow
-take restored -- ./changes poke-undo
+take restored -- ./changes poke-undo discard
 take brood -- ./changes ask-child brood ask-child spawn ask-child > brood.seen
 take let-go -- ./changes brood fork move-over-file poke-thread
 take debugged --no-ptrace -- ./changes debug move-over-file
@@ -213,8 +213,8 @@ def test_code_that_is_moved_and_then_unmapped_is_listed_whole():
     assert not left_out(Capture(KINDS, "moved"))[0]
 
 
-def test_code_that_is_written_and_put_back_through_proc_is_not_taken_to_be_unchanged():
-    assert places_left_out(Capture(KINDS, "restored")) <= {0x19}
+def test_code_that_is_written_and_put_back_is_not_taken_to_be_unchanged():
+    assert places_left_out(Capture(KINDS, "restored")) <= {0x19, 0x1a}
 
 
 @pytest.mark.parametrize("name", ["let-go", "debugged", "contained"])

@@ -225,15 +225,34 @@ static void move_unwatched(void)
     move_after(outlast_watch);
 }
 
-static void move_over_file(void)
+static void *patched_again_at(unsigned place)
 {
     extern char __executable_start[]; /* NOLINT(bugprone-reserved-identifier,cert-dcl*) */
     int fd = open(self, O_RDONLY);
-    void *newer = sealed_at(0x21);
-    void *older = mmap(map(0x17, PROT_NONE, ANONYMOUS, -1), PAGE, RX, MAP_PRIVATE | MAP_FIXED, fd,
-                       (char *)patched - __executable_start);
+    void *code = mmap(map(place, PROT_NONE, ANONYMOUS, -1), PAGE, RX, MAP_PRIVATE | MAP_FIXED, fd,
+                      (char *)patched - __executable_start);
 
     close(fd);
+    return code;
+}
+
+static void discard(void)
+{
+    uint32_t *code = patched_again_at(0x1a);
+
+    mprotect(code, PAGE, RW);
+    emit(code);
+    mprotect(code, PAGE, RX);
+    run(code);
+    madvise(code, PAGE, MADV_DONTNEED);
+    run(code);
+    munmap(code, PAGE);
+}
+
+static void move_over_file(void)
+{
+    void *newer = sealed_at(0x21), *older = patched_again_at(0x17);
+
     run(older);
     run(mremap(newer, PAGE, PAGE, MREMAP_MAYMOVE | MREMAP_FIXED, older));
     munmap(older, PAGE);
@@ -563,6 +582,7 @@ static const struct {
     { "exec", again },
     { "move-over-file", move_over_file },
     { "grow", grow },
+    { "discard", discard },
     { "poke-thread", poke_thread },
     { "debug", debug_child },
     { "brood", brood },
