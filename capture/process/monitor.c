@@ -366,7 +366,11 @@ void cst_monitor_close(struct cst_monitor *monitor)
 {
     if (!monitor)
         return;
+
+    int holder = monitor->rings.count ? cst_tracepoints_hold(monitor->rings.at->tracepoints) : -1;
+
     close_rings(monitor, true);
+    cst_close_once(&holder);
     cst_close_once(&monitor->epoll);
     cst_close_once(&monitor->keeper);
     cst_close_once(&monitor->uevents);

@@ -1,8 +1,10 @@
 #include "capture/process/tracepoints.h"
 
 #include <fcntl.h>
+#include <linux/io_uring.h>
 #include <sys/ioctl.h>
 #include <sys/mount.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "capture/clock/clock.h"
@@ -88,6 +90,15 @@ int cst_tracepoint_open(const struct cst_tracepoints *tracepoints, enum cst_trac
                     ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) < 0))
         cst_close_once(&fd);
     return fd;
+}
+
+/* An io_uring keeps its registered files open, and is torn down in the background. */
+int cst_tracepoints_hold(const int fds[CST_TRACEPOINTS])
+{
+    int holder = (int)syscall(SYS_io_uring_setup, 1, &(struct io_uring_params){ 0 });
+
+    syscall(SYS_io_uring_register, holder, IORING_REGISTER_FILES, fds, CST_TRACEPOINTS);
+    return holder;
 }
 
 bool cst_tracepoint_parse(const struct cst_tracepoints *tracepoints, const uint8_t *bytes,

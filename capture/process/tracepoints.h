@@ -36,6 +36,12 @@ struct cst_tracepoints cst_tracepoints_find(void);
 int cst_tracepoint_open(const struct cst_tracepoints *tracepoints, enum cst_tracepoint which,
                         int cpu, const struct cst_perf_ring *ring);
 
+/*
+ * To close a tracepoint's last event takes some 30 ms. Close the descriptor that this returns, if
+ * any, after all events, and the kernel does that waiting in a thread of its own.
+ */
+int cst_tracepoints_hold(const int fds[CST_TRACEPOINTS]);
+
 /* Reads a whole PERF_RECORD_SAMPLE. Returns false if it is not of those events. */
 bool cst_tracepoint_parse(const struct cst_tracepoints *tracepoints, const uint8_t *bytes,
                           size_t size, struct cst_reported_call *call);
