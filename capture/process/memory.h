@@ -16,8 +16,9 @@ struct cst_happening {
 struct cst_found_code {
     CST_LIST(struct cst_happening) happenings;
     struct cst_codes codes;
-    uint64_t copied;  /* bytes of memory */
-    bool out_of_room; /* so some were not copied */
+    uint64_t taken_until; /* all records before this time have been taken in */
+    uint64_t copied;      /* bytes of memory */
+    bool out_of_room;     /* so some were not copied */
 };
 
 /* Pages that were mapped alike. One that is not `live` remembers what was there. */
@@ -30,6 +31,7 @@ struct cst_region {
     bool unread;                 /* it is waiting for its first look */
     bool backdated;      /* that look counts from map.time, as it cannot have changed since */
     uint64_t since;      /* the last time at which its contents were known */
+    uint64_t unproven;   /* `since` as it was, should a record show that its last looks came late */
     uint64_t unsealed;   /* when it last became `changing`, having not been; or 0 */
     uint64_t read_until; /* when its first look ended */
     uint64_t cost;       /* of a look, in pages */

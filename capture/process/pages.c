@@ -316,7 +316,7 @@ bool cst_pages_look(struct cst_memory *memory, struct cst_region *region,
                     struct cst_page_reader *reader)
 {
     uint64_t began = cst_now(), entries[ENTRIES_AT_ONCE], pages_read = 0, chunks = 0;
-    bool alive = true;
+    bool alive = true, any_in_use = false;
 
     if (!reader->opened)
         *reader = (struct cst_page_reader){ true, -1, open_proc_file(memory->tid, "pagemap") };
@@ -330,12 +330,21 @@ bool cst_pages_look(struct cst_memory *memory, struct cst_region *region,
         size_t count = (size_t)CST_MIN((region->map.end - address) / page_size(), ENTRIES_AT_ONCE);
 
         alive = count && read_entries(reader, region, address, entries, count);
-        for (size_t i = 0; alive && i < count; i++, address += page_size())
+        for (size_t i = 0; alive && i < count; i++, address += page_size()) {
             pages_read += consider_page(&look, address, entries[i]);
+            any_in_use |= (entries[i] & (PAGE_PRESENT | PAGE_SWAPPED)) != 0;
+        }
     }
+    /* The pagemap shows a file that has been unmapped just as one that was never touched. */
+    if (alive && !any_in_use && region->file && region->dirty)
+        alive = pread(memory_file(reader, memory->tid), buffers, 1, (off_t)region->map.start) == 1;
     free(buffers);
     if (!alive)
         return false;
+    if (region->since <= memory->findings->taken_until)
+        region->unproven = CST_FOREVER;
+    if (region->changing || region->dirty)
+        region->unproven = CST_MIN(region->unproven, region->since);
     region->cost = pages_read + chunks;
     region->dirty = region->file && (region->changing || pages_read);
     region->since = began;

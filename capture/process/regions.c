@@ -2,16 +2,9 @@
 
 #include "capture/clock/clock.h"
 #include "capture/process/pages.h"
-#include "common/search.h"
 
 enum {
     LITTLE = 256 /* pages */
-};
-
-/* Neighbouring regions. */
-struct row {
-    struct cst_region *at;
-    size_t count;
 };
 
 /* A stack is executable only for the odd trampoline, and is all data otherwise. */
@@ -23,72 +16,13 @@ static bool is_copied(const struct cst_memory *memory, const struct cst_region *
 struct cst_region cst_region_of(const struct cst_memory *memory,
                                 const struct cst_sideband_record *map, struct cst_saved_code *file)
 {
-    struct cst_region region = { *map, file, .live = true, .since = map->time };
+    struct cst_region region = { *map, file, .live = true, .since = map->time,
+                                 .unproven = CST_FOREVER };
 
     region.changing = is_copied(memory, &region) &&
                       (map->writable || (!file && (map->inode || memory->may_move)));
     region.dirty = file && map->writable;
     return region;
-}
-
-static size_t first_ending_after(const struct cst_memory *memory, uint64_t address)
-{
-    return CST_COUNT_LEADING(memory->regions.count, i, memory->regions.at[i].map.end <= address);
-}
-
-static void trim(struct cst_region *region, uint64_t start, uint64_t end)
-{
-    region->map.offset += start - region->map.start;
-    region->map.start = start;
-    region->map.end = end;
-}
-
-static void insert(struct cst_memory *memory, size_t place, struct cst_region region)
-{
-    CST_RESERVE(memory->regions, memory->regions.count + 1);
-    memmove(memory->regions.at + place + 1, memory->regions.at + place,
-            (memory->regions.count++ - place) * sizeof region);
-    memory->regions.at[place] = region;
-}
-
-/* Returns the place of the first region that starts at `address` or above. */
-static size_t split_at(struct cst_memory *memory, uint64_t address)
-{
-    size_t place = first_ending_after(memory, address);
-
-    if (place == memory->regions.count || memory->regions.at[place].map.start >= address)
-        return place;
-
-    struct cst_region upper = memory->regions.at[place];
-
-    trim(&upper, address, upper.map.end);
-    memory->regions.at[place].map.end = address;
-    insert(memory, place + 1, upper);
-    return place + 1;
-}
-
-static struct row regions_in(struct cst_memory *memory, uint64_t start, uint64_t end)
-{
-    size_t first = split_at(memory, start), last = split_at(memory, end);
-
-    return first < last ? (struct row){ memory->regions.at + first, last - first }
-                        : (struct row){ 0 };
-}
-
-/* The same, with empty regions put in the holes. */
-static struct row tile(struct cst_memory *memory, uint64_t start, uint64_t end)
-{
-    uint64_t reached = start;
-
-    for (size_t place = split_at(memory, start); reached < end; place++) {
-        uint64_t next = place < memory->regions.count ? memory->regions.at[place].map.start : end;
-
-        if (next > reached)
-            insert(memory, place,
-                   (struct cst_region){ .map = { .start = reached, .end = CST_MIN(next, end) } });
-        reached = memory->regions.at[place].map.end;
-    }
-    return regions_in(memory, start, end);
 }
 
 static bool same_source(const struct cst_sideband_record *a, const struct cst_sideband_record *b)
@@ -114,6 +48,10 @@ static void end_region(struct cst_memory *memory, struct cst_region *region, uin
         cst_pages_unsettle(memory, region, region->map.time);
     if (!region->live)
         return;
+    if (time < since && region->unproven < time) {
+        unsure = true;
+        since = region->unproven;
+    }
     if (!unsure && memory->written_at) {
         unsure = true;
         since = CST_MAX(since, memory->written_at);
@@ -142,7 +80,7 @@ static bool may_have_changed(const struct cst_region *region, uint64_t unchanged
 static void end_range(struct cst_memory *memory, uint64_t start, uint64_t end, uint64_t time,
                       uint64_t unchanged_since)
 {
-    struct row row = regions_in(memory, start, end);
+    struct cst_region_row row = cst_regions_in(memory, start, end);
 
     CST_EACH (region, row)
         end_region(memory, region, time, may_have_changed(region, unchanged_since));
@@ -154,7 +92,7 @@ static void begin_region(struct cst_memory *memory, struct cst_region *part,
 {
     struct cst_region fresh = *whole;
 
-    trim(&fresh, part->map.start, part->map.end);
+    cst_region_trim(&fresh, part->map.start, part->map.end);
     fresh.dirty |= fresh.file && part->dirty && same_source(&part->map, &fresh.map);
     fresh.unread = fresh.file ? fresh.dirty : is_copied(memory, &fresh);
     fresh.backdated = !fresh.changing && part->read_until <= fresh.map.time;
@@ -182,7 +120,7 @@ static bool can_join(const struct cst_region *a, const struct cst_region *b, uin
            CST_MAX(a->read_until, b->read_until) < now;
 }
 
-static void join(struct cst_memory *memory, struct row row, uint64_t now)
+static void join(struct cst_memory *memory, struct cst_region_row row, uint64_t now)
 {
     if (!row.at || !row.count)
         return;
@@ -193,6 +131,7 @@ static void join(struct cst_memory *memory, struct row row, uint64_t now)
         if (can_join(last, next, now)) {
             last->map.end = next->map.end;
             last->since = CST_MIN(last->since, next->since);
+            last->unproven = CST_MIN(last->unproven, next->unproven);
             last->cost += next->cost;
         } else {
             *++last = *next;
@@ -210,7 +149,7 @@ static void join(struct cst_memory *memory, struct row row, uint64_t now)
 void cst_regions_map(struct cst_memory *memory, const struct cst_region *region,
                      uint64_t unchanged_since)
 {
-    struct row row = tile(memory, region->map.start, region->map.end);
+    struct cst_region_row row = cst_regions_tile(memory, region->map.start, region->map.end);
     struct cst_page_reader reader = { 0 };
     uint64_t time = region->map.time;
     bool grows = false;
@@ -253,13 +192,13 @@ void cst_regions_unmap(struct cst_memory *memory, const struct cst_sideband_reco
         return;
 
     /* This is how a program is patched, if these pages become code later. */
-    struct row row = tile(memory, range->start, range->end);
+    struct cst_region_row row = cst_regions_tile(memory, range->start, range->end);
 
     CST_EACH (region, row) {
         struct cst_region written = { *range, .dirty = true, .since = region->since,
                                       .read_until = region->read_until };
 
-        trim(&written, region->map.start, region->map.end);
+        cst_region_trim(&written, region->map.start, region->map.end);
         *region = written;
     }
 }
@@ -288,7 +227,7 @@ void cst_regions_prune(struct cst_memory *memory, const struct cst_maps *maps, u
         end_range(memory, reached, entry->start, now, CST_FOREVER);
         reached = entry->end;
 
-        struct row row = regions_in(memory, entry->start, entry->end);
+        struct cst_region_row row = cst_regions_in(memory, entry->start, entry->end);
 
         CST_EACH (region, row)
             if (!is_shown_by(region, entry))
@@ -296,41 +235,6 @@ void cst_regions_prune(struct cst_memory *memory, const struct cst_maps *maps, u
     }
     end_range(memory, reached, UINT64_MAX, now, CST_FOREVER);
     memory->listed_at = time;
-}
-
-cst_region_list cst_regions_copy(const struct cst_memory *memory, uint64_t start, uint64_t end)
-{
-    cst_region_list copy = { 0 };
-
-    for (size_t i = first_ending_after(memory, start);
-         start < end && i < memory->regions.count && memory->regions.at[i].map.start < end; i++) {
-        struct cst_region part = memory->regions.at[i];
-
-        trim(&part, CST_MAX(start, part.map.start), CST_MIN(end, part.map.end));
-        CST_APPEND(copy, part);
-    }
-    return copy;
-}
-
-static uint64_t live_bytes_in(const struct cst_memory *memory, uint64_t start, uint64_t end)
-{
-    cst_region_list parts = cst_regions_copy(memory, start, end);
-    uint64_t bytes = 0;
-
-    CST_EACH (part, parts)
-        bytes += part->live ? part->map.end - part->map.start : 0;
-    free(parts.at);
-    return bytes;
-}
-
-bool cst_regions_cover(const struct cst_memory *memory, uint64_t start, uint64_t end)
-{
-    return live_bytes_in(memory, start, end) == end - start;
-}
-
-bool cst_regions_touch(const struct cst_memory *memory, uint64_t start, uint64_t end)
-{
-    return live_bytes_in(memory, start, end) > 0;
 }
 
 bool cst_regions_have_generated(const struct cst_memory *memory,
@@ -369,7 +273,7 @@ void cst_regions_note_write(struct cst_memory *memory, uint64_t time)
 
 void cst_regions_discover(struct cst_memory *memory, const struct cst_region *region)
 {
-    struct row row = tile(memory, region->map.start, region->map.end);
+    struct cst_region_row row = cst_regions_tile(memory, region->map.start, region->map.end);
 
     CST_EACH (old, row) {
         if (old->live)
@@ -423,7 +327,7 @@ void cst_regions_look(struct cst_memory *memory, enum cst_look which)
 
 void cst_regions_look_in(struct cst_memory *memory, uint64_t start, uint64_t end)
 {
-    struct row row = regions_in(memory, start, end);
+    struct cst_region_row row = cst_regions_in(memory, start, end);
     struct cst_page_reader reader = { 0 };
 
     CST_EACH (region, row)

@@ -6,7 +6,7 @@
 #ifndef CST_CAPTURE_PROCESS_REGIONS_H
 #define CST_CAPTURE_PROCESS_REGIONS_H
 
-#include "capture/process/memory.h"
+#include "capture/process/region_list.h"
 #include "snapshot/maps.h"
 
 enum cst_look {
@@ -34,13 +34,6 @@ void cst_regions_unmap(struct cst_memory *memory, const struct cst_sideband_reco
 
 /* Ends what /proc/PID/maps, read from `time` on, no longer shows. No record tells of munmap. */
 void cst_regions_prune(struct cst_memory *memory, const struct cst_maps *maps, uint64_t time);
-
-/* The parts of regions that lie in a range, live or not. The caller frees the list. */
-cst_region_list cst_regions_copy(const struct cst_memory *memory, uint64_t start, uint64_t end);
-
-/* Whether live regions cover all of a range, and whether they cover any of it. */
-bool cst_regions_cover(const struct cst_memory *memory, uint64_t start, uint64_t end);
-bool cst_regions_touch(const struct cst_memory *memory, uint64_t start, uint64_t end);
 
 /* Whether there is code that is in no file outside a mapping's range. */
 bool cst_regions_have_generated(const struct cst_memory *memory,

@@ -70,6 +70,7 @@ static void pump(struct cst_session *session, pid_t held, bool switches)
     uint64_t since = news->since;
     size_t taken = 0;
 
+    history->processes.findings.taken_until = since;
     CST_EACH (pid, cst_monitor_writes(session->monitor)->written)
         cst_process_note_write(&history->processes, *pid, since);
     CST_EACH (record, news->records) {
