@@ -13,7 +13,8 @@ static void append(struct cst_process_history *history, struct cst_sideband_reco
     struct cst_found_code *findings = &history->processes.findings;
 
     record.order = findings->happenings.count;
-    CST_APPEND(findings->happenings, (struct cst_happening){ .record = record });
+    CST_APPEND(findings->happenings,
+               (struct cst_happening){ .record = record, .concluded_at = cst_now() });
 }
 
 static void add_switch(struct cst_process_history *history,
@@ -226,8 +227,16 @@ static void add_happenings(struct cst_process_history *history, struct cst_sideb
 
     CST_EACH (code, findings->codes.all)
         (*code)->image = NULL;
-    CST_SORT(findings->happenings, cst_compare_records);
-    CST_EACH (happening, findings->happenings) {
+
+    /* A copy, since the capture may go on, and cst_retract needs them in the order of their making.
+     */
+    CST_LIST(struct cst_happening) by_time = { 0 };
+
+    CST_EACH (happening, findings->happenings)
+        if (happening->record.kind != CST_SIDEBAND_OTHER)
+            CST_APPEND(by_time, *happening);
+    CST_SORT(by_time, cst_compare_records);
+    CST_EACH (happening, by_time) {
         struct cst_sideband_record record = happening->record;
         const struct cst_process *process = cst_process_find(&history->processes, record.pid);
 
@@ -242,6 +251,7 @@ static void add_happenings(struct cst_process_history *history, struct cst_sideb
         record.cpu = -1; /* the switches are kept apart, as there can be millions */
         cst_sideband_add(sideband, &record);
     }
+    free(by_time.at);
 }
 
 void cst_history_build(struct cst_process_history *history, const struct cst_workload *workload,

@@ -10,6 +10,7 @@
 struct cst_happening {
     struct cst_sideband_record record;
     struct cst_saved_code *code, *copy; /* of a MAP: they become its `image` and `copy` */
+    uint64_t concluded_at;
 };
 
 /* What all processes share. */
@@ -34,7 +35,8 @@ struct cst_region {
     uint64_t unproven;   /* `since` as it was, should a record show that its last looks came late */
     uint64_t unsealed;   /* when it last became `changing`, having not been; or 0 */
     uint64_t read_until; /* when its first look ended */
-    uint64_t cost;       /* of a look, in pages */
+    uint64_t looked_until; /* and when its last did */
+    uint64_t cost;         /* of a look, in pages */
 };
 
 typedef CST_LIST(struct cst_region) cst_region_list;

@@ -5,12 +5,12 @@
 
 #include "capture/clock/clock.h"
 #include "capture/hardware/sysfs.h"
+#include "capture/process/conclusions.h"
 
 /* The bits of an entry in /proc/PID/pagemap. */
 #define PAGE_PRESENT (1ULL << 63)
 #define PAGE_SWAPPED (1ULL << 62)
 #define PAGE_OF_FILE (1ULL << 61)
-#define PAGE_EXCLUSIVE (1ULL << 56)
 
 enum {
     WORD = 4,
@@ -45,17 +45,6 @@ static size_t page_size(void)
     return (size_t)getpagesize();
 }
 
-static bool extends(const struct cst_happening *last, const struct cst_happening *next)
-{
-    const struct cst_sideband_record *a = &last->record, *b = &next->record;
-    uint64_t size = a->end - a->start;
-
-    return last->code == next->code && last->copy == next->copy && a->pid == b->pid &&
-           a->time == b->time && a->unsettled == b->unsettled && a->end == b->start &&
-           a->offset + size == b->offset &&
-           (!last->copy || a->copy_offset + size == b->copy_offset);
-}
-
 /* A mapping of `code` over a part of the region. */
 static struct cst_happening part_of(const struct cst_region *region, struct cst_saved_code *code,
                                     uint64_t start, uint64_t end)
@@ -66,23 +55,6 @@ static struct cst_happening part_of(const struct cst_region *region, struct cst_
     part.record.start = start;
     part.record.end = end;
     return part;
-}
-
-static void conclude(struct cst_memory *memory, struct cst_happening mapping, uint64_t time,
-                     bool unsettled)
-{
-    struct cst_found_code *findings = memory->findings;
-    size_t count = findings->happenings.count;
-
-    mapping.record.kind = CST_SIDEBAND_MAP;
-    mapping.record.pid = mapping.record.tid = memory->pid;
-    mapping.record.time = CST_MAX(time, memory->born);
-    mapping.record.unsettled = unsettled;
-    mapping.record.order = count;
-    if (count && extends(&findings->happenings.at[count - 1], &mapping))
-        findings->happenings.at[count - 1].record.end = mapping.record.end;
-    else
-        CST_APPEND(findings->happenings, mapping);
 }
 
 /* What stands for the region where there is no copy of it: its file, or only its name. */
@@ -97,15 +69,15 @@ static struct cst_saved_code *original_of(const struct cst_memory *memory,
 static void unsettle_part(struct cst_memory *memory, const struct cst_region *region,
                           uint64_t start, uint64_t end, uint64_t time)
 {
-    conclude(memory, part_of(region, original_of(memory, region), start, end), time, true);
+    cst_conclude(memory, part_of(region, original_of(memory, region), start, end), time, true);
 }
 
 void cst_pages_begin(struct cst_memory *memory, const struct cst_region *region)
 {
     struct cst_saved_code *code = original_of(memory, region);
 
-    conclude(memory, part_of(region, code, region->map.start, region->map.end), region->map.time,
-             !region->file && region->changing);
+    cst_conclude(memory, part_of(region, code, region->map.start, region->map.end),
+                 region->map.time, !region->file && region->changing);
 }
 
 void cst_pages_unsettle(struct cst_memory *memory, const struct cst_region *region, uint64_t time)
@@ -261,7 +233,7 @@ static void look_at_page(const struct look *look, uint64_t address, struct page 
     page->current = true;
     page->known_from = backdated ? since : now;
     /* With no difference to show for a write, any word may have been changed and changed back. */
-    if (count ? backdated && !region->file : !region->unread) {
+    if (count ? backdated && !region->file : !backdated) {
         changes[0] = (struct change){ 0, page_size() };
         count = 1;
     }
@@ -275,8 +247,8 @@ static void look_at_page(const struct look *look, uint64_t address, struct page 
             continue;
         }
         if (!backdated)
-            conclude(look->memory, part, since, true);
-        conclude(look->memory, part, page->known_from, false);
+            cst_conclude(look->memory, part, since, true);
+        cst_conclude(look->memory, part, page->known_from, false);
     }
 }
 
@@ -294,7 +266,7 @@ static bool consider_page(const struct look *look, uint64_t address, uint64_t en
     if (known && !known->current)
         known = NULL;
     if (own || known)
-        look_at_page(look, address, known, own, region->file && own && entry & PAGE_EXCLUSIVE);
+        look_at_page(look, address, known, own, region->file && own && look->reader->pagemap >= 0);
     return own || known;
 }
 
@@ -339,6 +311,7 @@ bool cst_pages_look(struct cst_memory *memory, struct cst_region *region,
     if (alive && !any_in_use && region->file && region->dirty)
         alive = pread(memory_file(reader, memory->tid), buffers, 1, (off_t)region->map.start) == 1;
     free(buffers);
+    region->looked_until = cst_now();
     if (!alive)
         return false;
     if (region->since <= memory->findings->taken_until)
@@ -349,7 +322,7 @@ bool cst_pages_look(struct cst_memory *memory, struct cst_region *region,
     region->dirty = region->file && (region->changing || pages_read);
     region->since = began;
     if (region->unread)
-        region->read_until = cst_now();
+        region->read_until = region->looked_until;
     region->unread = false;
     return true;
 }
@@ -374,9 +347,9 @@ void cst_pages_doubt(struct cst_memory *memory, const struct cst_region *region,
         struct cst_happening whole =
             copied_part(region, page, address, (struct change){ 0, page_size() });
 
-        page->known_from = cst_now();
-        conclude(memory, whole, since, true);
-        conclude(memory, whole, page->known_from, false);
+        page->known_from = region->looked_until;
+        cst_conclude(memory, whole, since, true);
+        cst_conclude(memory, whole, page->known_from, false);
     }
 }
 
@@ -413,9 +386,9 @@ void cst_pages_move(struct cst_memory *memory, const struct cst_region *from,
 
         if (!page || !page->current)
             continue;
-        conclude(memory,
-                 copied_part(to, page, to->map.start + into, (struct change){ 0, page_size() }),
-                 time, false);
+        cst_conclude(memory,
+                     copied_part(to, page, to->map.start + into, (struct change){ 0, page_size() }),
+                     time, false);
         *(struct page *)cst_table_obtain(&memory->pages, to->map.start + into, 0, sizeof *page) =
             (struct page){ page->copies, page->offset, time, true };
     }

@@ -1,6 +1,7 @@
 #include "capture/process/regions.h"
 
 #include "capture/clock/clock.h"
+#include "capture/process/conclusions.h"
 #include "capture/process/pages.h"
 
 enum {
@@ -37,17 +38,13 @@ static bool was_read_late(const struct cst_region *region, uint64_t time)
     return region->backdated && time < region->read_until;
 }
 
-/* It stopped being code at `time`. With `unsure`, it may have changed since its last look. */
-static void end_region(struct cst_memory *memory, struct cst_region *region, uint64_t time,
-                       bool unsure)
+/* Marks what may have run in its place before `time`. */
+static void doubt_last_moments(struct cst_memory *memory, const struct cst_region *region,
+                               uint64_t time, bool unsure)
 {
     struct cst_span doubted = { 0, 0 };
     uint64_t since = region->since;
 
-    if (!region->live && region->map.name && was_read_late(region, time))
-        cst_pages_unsettle(memory, region, region->map.time);
-    if (!region->live)
-        return;
     if (time < since && region->unproven < time) {
         unsure = true;
         since = region->unproven;
@@ -67,8 +64,22 @@ static void end_region(struct cst_memory *memory, struct cst_region *region, uin
     if (was_read_late(region, time))
         doubted = CST_ALWAYS;
     cst_pages_forget(memory, region, doubted);
+}
+
+/* It stopped being code at `time`. With `unsure`, it may have changed since its last look. */
+static void end_region(struct cst_memory *memory, struct cst_region *region, uint64_t time,
+                       bool unsure)
+{
+    if (region->live)
+        doubt_last_moments(memory, region, time, unsure);
+    else if (region->map.name && was_read_late(region, time))
+        cst_pages_unsettle(memory, region, region->map.time);
+    /* A look may have come after the end, and before its record. */
+    if (CST_MAX(region->since, region->looked_until) > time)
+        cst_retract(memory, region->map.start, region->map.end, time);
+    if (region->live)
+        region->since = time;
     region->live = false;
-    region->since = time;
 }
 
 static bool may_have_changed(const struct cst_region *region, uint64_t unchanged_since)
@@ -132,6 +143,7 @@ static void join(struct cst_memory *memory, struct cst_region_row row, uint64_t 
             last->map.end = next->map.end;
             last->since = CST_MIN(last->since, next->since);
             last->unproven = CST_MIN(last->unproven, next->unproven);
+            last->looked_until = CST_MAX(last->looked_until, next->looked_until);
             last->cost += next->cost;
         } else {
             *++last = *next;
@@ -265,10 +277,16 @@ void cst_regions_expect_moves(struct cst_memory *memory, uint64_t time)
 void cst_regions_note_write(struct cst_memory *memory, uint64_t time)
 {
     memory->written_at = memory->written_at ? CST_MIN(memory->written_at, time) : time;
-    /* A look may have found the process gone before the news of the write came. */
-    CST_EACH (region, memory->regions)
+    CST_EACH (region, memory->regions) {
+        /* A look may have found the process gone before the news of the write came. */
         if (!region->live && region->map.name && region->since > time)
             cst_pages_unsettle(memory, region, CST_MAX(time, region->map.time));
+        /* Or it may have seen the write, and dated it back. */
+        if (region->live && was_read_late(region, time)) {
+            cst_pages_forget(memory, region, CST_ALWAYS);
+            region->backdated = false;
+        }
+    }
 }
 
 void cst_regions_discover(struct cst_memory *memory, const struct cst_region *region)
