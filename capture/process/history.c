@@ -169,9 +169,6 @@ static void catch_up(struct cst_process_history *history, const struct cst_names
         if (!process)
             process = cst_history_adopt(history, pid, since);
         list_threads(history, pid, cst_now());
-        /* An mremap may be among what is missing. */
-        if (process->is_dynamic && !afresh)
-            cst_regions_note_write(&process->memory, since);
         if (history->with_code && afresh)
             cst_process_list(&history->processes, process, cst_now());
         else if (history->with_code)

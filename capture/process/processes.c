@@ -6,10 +6,13 @@
 #include "capture/clock/clock.h"
 #include "capture/hardware/sysfs.h"
 #include "capture/process/memory_writes.h"
+#include "capture/process/proc_maps.h"
 
 enum {
     /* After a process maps code that it can rewrite, it stops at this many system calls' edges. */
     CALLS_WATCHED = 2000,
+    /* The same for code that only an unreported mremap can change. */
+    CALLS_WATCHED_FOR_MOVES = 200,
     LARGEST_RAW_FILE_COPIED = 16 << 20,
 };
 
@@ -179,7 +182,7 @@ static struct cst_saved_code *take_map(struct cst_processes *processes, struct c
     mark_busy(processes, process);
     cst_regions_map(&process->memory, &region, unchanged_since(process, map->tid));
     if (region.changing)
-        watch_calls(process, CALLS_WATCHED);
+        watch_calls(process, map->writable || map->inode ? CALLS_WATCHED : CALLS_WATCHED_FOR_MOVES);
     note_news(processes, process);
     return region.file;
 }
@@ -232,34 +235,6 @@ struct cst_saved_code *cst_processes_take(struct cst_processes *processes,
     return NULL;
 }
 
-static bool read_maps_of(int32_t tid, struct cst_maps *maps)
-{
-    char *path = cst_format("/proc/%d/maps", tid);
-    struct cst_error ignored;
-
-    if (cst_maps_read(maps, path, &ignored) == 0 && !maps->entries.count)
-        cst_maps_free(maps);
-    free(path);
-    return maps->entries.count;
-}
-
-/* They are empty if the process is gone. A thread that has exited shows none, even the first. */
-static void read_maps(struct cst_memory *memory, struct cst_maps *maps)
-{
-    if (read_maps_of(memory->tid, maps))
-        return;
-
-    struct cst_names tids = cst_sysfs_list("", "/proc/%d/task", memory->pid);
-
-    CST_EACH (name, tids.list) {
-        int32_t tid = (int32_t)strtol(*name, NULL, 10);
-
-        if (tid != memory->tid && !maps->entries.count && read_maps_of(tid, maps))
-            memory->tid = tid;
-    }
-    cst_names_free(&tids);
-}
-
 static void discover(struct cst_processes *processes, struct cst_process *process,
                      const struct cst_maps *maps, uint64_t time)
 {
@@ -302,7 +277,7 @@ void cst_process_look(struct cst_processes *processes, struct cst_process *proce
     uint64_t before = cst_now();
     struct cst_maps maps;
 
-    read_maps(memory, &maps);
+    cst_memory_read_maps(memory, &maps);
     cst_regions_prune(memory, &maps, before);
     if (which == CST_LOOK_ALL)
         discover(processes, process, &maps, before);
@@ -316,7 +291,7 @@ void cst_process_list(struct cst_processes *processes, struct cst_process *proce
     struct cst_maps maps;
 
     cst_regions_free(&process->memory);
-    read_maps(&process->memory, &maps);
+    cst_memory_read_maps(&process->memory, &maps);
     discover(processes, process, &maps, time);
     cst_maps_free(&maps);
     if (process->memory.copyable || process->memory.pid == getpid())
@@ -345,6 +320,17 @@ void cst_process_note_write(struct cst_processes *processes, int32_t pid, uint64
         process = entry->value;
         if (process && process->memory.copyable && process->memory.regions.count)
             note_write(processes, process, time);
+    }
+}
+
+void cst_processes_note_hole(struct cst_processes *processes, uint64_t since)
+{
+    CST_EACH (entry, processes->by_pid) {
+        struct cst_process *process = entry->value;
+
+        /* One that is followed stops when it maps code, but not when it moves some. */
+        if (process && process->memory.regions.count && (!process->followed || process->is_dynamic))
+            note_write(processes, process, since);
     }
 }
 

@@ -59,6 +59,9 @@ void cst_process_list(struct cst_processes *processes, struct cst_process *proce
 /* Its code, or that of CST_ANY_PROCESS, may have been written since `time`. */
 void cst_process_note_write(struct cst_processes *processes, int32_t pid, uint64_t time);
 
+/* Before the records of a batch: those of one CPU are missing for a while after `since`. */
+void cst_processes_note_hole(struct cst_processes *processes, uint64_t since);
+
 /* It may have code where none is known, after an mremap or a madvise. */
 void cst_process_note_move(struct cst_processes *processes, struct cst_process *process);
 

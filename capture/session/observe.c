@@ -73,6 +73,8 @@ static void pump(struct cst_session *session, pid_t held, bool switches)
     history->processes.findings.taken_until = since;
     CST_EACH (pid, cst_monitor_writes(session->monitor)->written)
         cst_process_note_write(&history->processes, *pid, since);
+    if (news->returned.any)
+        cst_processes_note_hole(&history->processes, since);
     CST_EACH (record, news->records) {
         while (taken < news->calls.count && news->calls.at[taken].time < record->time)
             take_call(session, &news->calls.at[taken++], since);
