@@ -1,4 +1,5 @@
-"""Prints what cs-capture costs beside the echo-and-dd script that it replaces.
+"""Prints what cs-capture costs beside the echo-and-dd script that it replaces, and what it
+adds to a fork.
 
     PYTHONPATH=tests python3 -m bench.capture_overhead
 
@@ -9,10 +10,12 @@ import tempfile
 from pathlib import Path
 
 from bench.timing import table
+from support import board
 from support.captures import FLOOD
 from support.programs import ROOT, run
 
 ROUNDS = 3
+FORK_ROUNDS = 5
 
 # Raw trace of user code from all CPUs, in a buffer as large as cs-capture's. It saves no registers,
 # code or mappings, and leaves the devices changed.
@@ -43,20 +46,50 @@ WAYS = {
 }
 
 
+
+FORKS = {
+    "30 of `fork` and `exit`": "./forks 30",
+    "30 of `fork` and `exec`, of a static program": "./forks 30 /bin/true",
+    "30 of `fork` and `exec`, of a dynamic program": "./forks 30 ./forks",
+}
+FORK_WAYS = ["--no-ptrace", ""]
+
+
+def on_board(script, files, *options):
+    """The words of each line that the script adds to the file `times`."""
+    with tempfile.TemporaryDirectory() as share:
+        for name, content in {**files, "script": script.encode()}.items():
+            Path(share, name).write_bytes(content)
+            Path(share, name).chmod(0o755)
+        run(ROOT / "tests/virtual-board/run", *options, "--share", share, "--", "sh -e script",
+            timeout=900)
+        return [line.split() for line in Path(share, "times").read_text().splitlines()]
+
+
 def measure():
     """{way: [(seconds in all, seconds of the workload)]}"""
     script = "".join(f"time -f %e -o all {words} time -f %e -o own ./flood 1000000 2> /dev/null\n"
                      f"echo {index} $(cat all own) >> times; rm -rf out\n"
                      for _ in range(ROUNDS) for index, words in enumerate(WAYS.values()))
-    with tempfile.TemporaryDirectory() as share:
-        for name, content in {"flood": FLOOD.content, "by-hand": BY_HAND.encode()}.items():
-            Path(share, name).write_bytes(content)
-            Path(share, name).chmod(0o755)
-        Path(share, "script").write_text(script)
-        run(ROOT / "tests/virtual-board/run", "--share", share, "--", "sh -e script", timeout=900)
-        rows = [line.split() for line in Path(share, "times").read_text().splitlines()]
+    rows = on_board(script, {"flood": FLOOD.content, "by-hand": BY_HAND.encode()})
     return {way: [(float(row[1]), float(row[2])) for row in rows if int(row[0]) == index]
             for index, way in enumerate(WAYS)}
+
+
+def print_forks():
+    script = "".join(
+        f"echo {index} " + " ".join(
+            f"$(cs-capture -o out --user --buffer-size 4M {way} -- {command} 2> /dev/null "
+            "| tail -n 1; rm -r out)" for way in FORK_WAYS) + " >> times\n"
+        for _ in range(FORK_ROUNDS) for index, command in enumerate(FORKS.values()))
+    rows = on_board(script, {"forks": board.Program("tests/bench/programs/forks.c", "-O2").content},
+                    "--cpus", "2", "--in-memory")
+    row = table(f"Forks on two CPUs of the virtual Juno: median ms of {FORK_ROUNDS} runs",
+                "children", "`--no-ptrace`", "default", "ratio")
+    for index, name in enumerate(FORKS):
+        free, default = (statistics.median(float(each[column]) for each in rows
+                                           if int(each[0]) == index) for column in (1, 2))
+        row(name, f"{free:.0f}", f"{default:.0f}", f"{default / free:.1f}×")
 
 
 def main():
@@ -65,6 +98,7 @@ def main():
     for way, times in measure().items():
         row(way, *(f"{statistics.median(column):.2f}" for column in zip(
             *((whole, own, whole - own) for whole, own in times))))
+    print_forks()
 
 
 if __name__ == "__main__":
