@@ -33,6 +33,7 @@ static void enter_call(struct cst_processes *processes, struct cst_process *proc
         cst_regions_look_in(memory, call.start, call.end);
     else
         call.end = call.start;
+    call.until = cst_now();
     process->caller = memory->tid;
     process->call = call;
 }
@@ -53,7 +54,7 @@ static void leave_call(struct cst_processes *processes, struct cst_process *proc
         cst_regions_unmap(&process->memory, &range, process->call.time);
     if (registers->call == CST_CALL_MREMAP && !cst_process_reports_moves(processes, process)) {
         take_move(processes, process,
-                  (struct cst_move){ process->call.time, range.time, range.start, arguments[1],
+                  (struct cst_move){ process->call.until, range.time, range.start, arguments[1],
                                      arguments[0], arguments[2] });
         cst_processes_settle(processes, process->memory.pid);
     }

@@ -22,8 +22,9 @@ struct cst_process {
     bool has_let_go;         /* some of its children are not followed */
 
     /* The system call at whose entry it was last looked at. */
-    int32_t caller;                  /* 0 once that has returned */
-    struct cst_sideband_record call; /* when it began, and the range if it unmaps or moves code */
+    int32_t caller; /* 0 once that has returned */
+    struct cst_sideband_record
+        call; /* when that look began and ended, and any code that it unmaps */
 };
 
 struct cst_processes {
