@@ -20,13 +20,16 @@ static void enter_call(struct cst_processes *processes, struct cst_process *proc
     struct cst_sideband_record call = { .time = cst_now(),
                                         .start = start,
                                         .end = start + cst_whole_pages(registers->arguments[1]) };
-    bool moves_code = (registers->call == CST_CALL_MUNMAP || registers->call == CST_CALL_MREMAP) &&
-                      call.start % (uint64_t)getpagesize() == 0 && call.start < call.end &&
+    bool names_code = call.start % (uint64_t)getpagesize() == 0 && call.start < call.end &&
                       cst_regions_touch(memory, call.start, call.end);
+    bool moves_code =
+        names_code && (registers->call == CST_CALL_MUNMAP || registers->call == CST_CALL_MREMAP);
 
     process->caller = 0;
     if (registers->call == CST_CALL_EXEC)
         cst_process_look(processes, process, CST_LOOK_ALL);
+    else if (names_code && memory->may_cover_files)
+        cst_process_look(processes, process, CST_LOOK_QUICKLY);
     else
         cst_regions_look(memory, CST_LOOK_QUICKLY);
     if (moves_code)

@@ -247,6 +247,8 @@ void cst_regions_prune(struct cst_memory *memory, const struct cst_maps *maps, u
     }
     end_range(memory, reached, UINT64_MAX, now, CST_FOREVER);
     memory->listed_at = time;
+    memory->may_cover_files &=
+        cst_regions_have_generated(memory, &(struct cst_sideband_record){ 0 });
 }
 
 bool cst_regions_have_generated(const struct cst_memory *memory,
