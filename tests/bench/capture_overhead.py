@@ -46,7 +46,6 @@ WAYS = {
 }
 
 
-
 FORKS = {
     "30 of `fork` and `exit`": "./forks 30",
     "30 of `fork` and `exec`, of a static program": "./forks 30 /bin/true",

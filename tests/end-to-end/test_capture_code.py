@@ -33,6 +33,7 @@ take() {{
 }}
 """
 PAGES = 40
+STOPS_AT_MAPS = board.FEATURES["a way to stop a process when it maps code"]
 
 KINDS = job("code", TAKE + f"""
 take sure -- ./changes call seal reuse-slowly memfd file move dlopen dlopen thread patch \
@@ -171,7 +172,7 @@ def test_a_trace_unit_that_the_kernel_disabled_with_its_cpu_is_a_loss():
 def test_a_cpu_that_comes_back_online_is_followed():
     capture = Capture(KINDS, "hotplug")
     missing, _ = left_out(capture)
-    if not board.FEATURES["a way to stop a process when it maps code"]:
+    if not STOPS_AT_MAPS:
         missing = [each for each in missing if each[0] >> 24 != 0x10]  # what the child seals
     assert not missing
     assert len({piece.tid for piece in capture.record().slices(cpu=1)
@@ -214,7 +215,8 @@ def test_without_ptrace_rewritten_code_is_a_gap_but_moved_code_is_followed():
 
 
 def test_code_that_is_moved_and_then_unmapped_is_listed_whole():
-    assert not left_out(Capture(KINDS, "moved"))[0] or board.IS_OLD
+    missing, _ = left_out(Capture(KINDS, "moved"))
+    assert not missing or not STOPS_AT_MAPS
 
 
 @NEEDS_TRACEPOINTS
@@ -237,8 +239,7 @@ def test_a_change_that_no_stop_follows_is_noticed(name):
 def test_children_are_let_go_only_while_they_map_no_code():
     capture = Capture(KINDS, "brood")
     assert capture.result.text("brood.seen").split() == ["traced", "free", "traced"]
-    stops_at_maps = board.FEATURES["a way to stop a process when it maps code"]
-    assert places_left_out(capture) <= (set() if stops_at_maps else {0x10})
+    assert places_left_out(capture) <= (set() if STOPS_AT_MAPS else {0x10})
 
 
 @board.needs("fanotify")

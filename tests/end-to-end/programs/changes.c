@@ -614,6 +614,9 @@ int main(int argc, char **argv)
         seed = (unsigned)strtoul(argv[1], NULL, 10);
         for (left = (unsigned)strtoul(argv[2], NULL, 10); left--;)
             steps[rand_r(&seed) % RANDOM_STEPS].take();
+        /* All that ran since the last copy is a gap if we are gone before the next. */
+        if (!is_child && !is_traced() && getppid())
+            pause_briefly();
         return 0;
     }
     for (char **name = argv + 1; *name; name++)
