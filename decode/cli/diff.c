@@ -161,6 +161,11 @@ static bool put_limit(struct cst_output *out, const json_t *pair)
                        "%s of %c runs at too different a time in the two, and its path is not "
                        "compared past %s instructions. --tid compares it alone.\n",
                        thread, label, count_of(pair, "after").text);
+    else if (is(pair, "compared", "too-unlike"))
+        cst_put_format(out,
+                       "%s of %c parts from its pair so often that its path is not compared past "
+                       "%s instructions. --within or --time compares a later part.\n",
+                       thread, label, count_of(pair, "after").text);
     else
         return false;
     return true;
@@ -177,11 +182,11 @@ static void put_limits(struct cst_output *out, const json_t *found)
     if (i < json_array_size(threads))
         cst_put_text(out, "--json lists all the threads.\n");
     for (i = 0; i < CST_MIN(json_array_size(changed), SHOWN_NAMES); i++)
-        cst_put_format(
-            out, "%s%s",
-            i ? ", "
-              : "These differ between the builds, so only the calls that they make are compared: ",
-            json_string_value(json_array_get(changed, i)));
+        cst_put_format(out, "%s%s",
+                       i ? ", "
+                         : "These differ between the builds, so they are compared by their calls "
+                           "and source lines: ",
+                       json_string_value(json_array_get(changed, i)));
     if (i)
         cst_put_text(out, i < json_array_size(changed) ? " and more.\n" : ".\n");
 }
@@ -195,7 +200,8 @@ static void put_paths(struct cst_output *out, const json_t *found)
     else if (!json_array_size(json_object_get(found, "threads")))
         cst_put_text(out, "No paths are compared: the kernel's is only under --kernel, or --within "
                           "one of its functions.\n");
-    else if (json_is_true(json_object_get(found, "complete")))
+    else if (json_is_true(json_object_get(found, "complete")) &&
+             !json_array_size(json_object_get(found, "changed")))
         cst_put_text(out, "The runs take the same path.\n");
     else
         cst_put_text(out, "The runs do not part, as far as they can be compared.\n");

@@ -1,6 +1,7 @@
 """diff finds where two runs part. The board's record of what ran is the truth."""
 import collections
 import re
+from pathlib import Path
 
 import pytest
 
@@ -80,10 +81,39 @@ def test_addresses_cpus_the_kernel_and_the_build_are_no_differences(a, b):
     assert bool(found["changed"]) == (b in ("optimised-bad", "stripped-bad"))
 
 
-def test_another_optimisation_level_still_shows_a_call_that_only_one_run_makes():
+def test_another_optimisation_level_still_shows_the_branch_that_leads_to_a_call():
     clamp, = [parting for parting in partings(diff("good", "optimised-bad"))
               if parting["function"] == "clampv"]
-    assert (clamp["number"], clamp["b"]["to"]) == (151, {"function": "puts"})
+    assert (where(clamp), clamp["number"]) == (line_of("regression.c", "x < 0"), 151)
+    assert where(clamp["b"]["to"]) == line_of("regression.c", '"negative"')
+
+
+@pytest.mark.parametrize("a, b", [("O0", "O2"), ("O2", "O0"), ("O0", "O1"), ("O1", "edited")])
+def test_rotated_loops_folded_calls_and_moved_lines_are_no_differences(a, b):
+    found = diff(f"tally-{a}", f"tally-{b}")
+    assert found["divergence"] is None and found["complete"] and "survey" in found["changed"]
+
+
+@pytest.mark.parametrize("a, b, to", [
+    ("O0", "O2-bad", "low++"), ("O1", "edited-bad", "rare += 3"), ("O1", "O2-bad", "low++"),
+])
+def test_a_changed_function_parts_at_the_line_whose_branch_went_the_other_way(a, b, to):
+    own, = partings(diff(f"tally-{a}", f"tally-{b}"))
+    assert (own["function"], where(own)) == ("tally", line_of("tally.c", "x < 0"))
+    assert where(own["a"]["to"]) == line_of("tally.c", "high += x")
+    assert to in Path(own["b"]["to"]["file"]).read_text().splitlines()[own["b"]["to"]["line"] - 1]
+    assert own["meeting"] and {own["a"]["way"], own["b"]["way"]} in ({"taken", "not-taken"},
+                                                                     {"goes-on"})
+
+
+def test_a_loop_of_an_edited_function_parts_where_it_runs_once_more():
+    own, = partings(diff("tally-O1", "tally-longer"))
+    assert (own["function"], where(own)) == ("survey", line_of("tally.c", "i < 30"))
+
+
+def test_the_alignment_of_what_a_stripped_libc_copies_is_no_difference():
+    found = diff("odd-records", "even-records")
+    assert found["divergence"] is None and found["complete"] and found["a"] != found["b"]
 
 
 def test_code_without_symbols_parts_at_the_same_offsets():
@@ -164,3 +194,15 @@ def test_retries_and_gaps_are_no_partings(tmp_path, b, parts, complete):
         TextTrace(f"{LOOP}{trace}\n", tmp_path / name)
     found = decode_json("diff", tmp_path / "a", tmp_path / "b")
     assert (found["divergence"] is not None, found["complete"]) == (parts, complete)
+
+
+@pytest.mark.parametrize("rounds, compared", [(40_000, "whole"), (60_000, "too-unlike")])
+def test_runs_that_part_in_every_round_are_given_up_and_still_counted(tmp_path, rounds, compared):
+    for name, atoms in ("a", "NEE"), ("b", "NNE"):
+        (tmp_path / name).mkdir()
+        TextTrace(f"{LOOP}atom {atoms * rounds}\n", tmp_path / name)
+    found = decode_json("diff", tmp_path / "a", tmp_path / "b")
+    assert (found["a"], found["b"]) == (5 * rounds, 6 * rounds)
+    assert found["threads"][0]["compared"] == compared
+    assert found["complete"] == (found["divergence"]["times"] == rounds) == (compared == "whole")
+    assert found["complete"] or "so often" in decode("diff", tmp_path / "a", tmp_path / "b").stdout

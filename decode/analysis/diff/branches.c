@@ -1,18 +1,19 @@
 #include "decode/analysis/diff/branches.h"
 
+#include <endian.h>
+
 #include "common/search.h"
 #include "common/table.h"
 #include "common/text.h"
 #include "decode/program/code/spaces.h"
-#include "decode/program/code/waypoint.h"
 
 enum {
     RETRY_REACH = 16, /* bytes from an exclusive access to the branches of its loop */
     MOST_NODES = 2048,
+    ASSEMBLY_REACH = 1024, /* bytes: no string function of glibc is longer */
 };
 
-/* The instruction at `offset`, or NULL past the function's end. */
-static const uint8_t *bytes_at(const struct cst_function_code *code, uint64_t offset)
+const uint8_t *cst_bytes_at(const struct cst_function_code *code, uint64_t offset)
 {
     uint64_t size = code->end - code->start;
 
@@ -24,10 +25,9 @@ static const uint8_t *bytes_at(const struct cst_function_code *code, uint64_t of
     return size - offset >= cst_instruction_size(code->isa, bytes) ? bytes : NULL;
 }
 
-/* Moves `*offset` on to a branch, whose `target` is an offset too. PLAIN means there is none. */
-static struct cst_waypoint next_branch(const struct cst_function_code *code, uint64_t *offset)
+struct cst_waypoint cst_next_branch(const struct cst_function_code *code, uint64_t *offset)
 {
-    for (const uint8_t *bytes; (bytes = bytes_at(code, *offset));
+    for (const uint8_t *bytes; (bytes = cst_bytes_at(code, *offset));
          *offset += cst_instruction_size(code->isa, bytes)) {
         struct cst_waypoint branch = cst_classify(code->isa, bytes, code->start + *offset);
 
@@ -38,9 +38,9 @@ static struct cst_waypoint next_branch(const struct cst_function_code *code, uin
     return (struct cst_waypoint){ .ending = CST_ENDS_PLAIN };
 }
 
-static uint64_t offset_after(const struct cst_function_code *code, uint64_t offset)
+uint64_t cst_offset_after(const struct cst_function_code *code, uint64_t offset)
 {
-    return offset + cst_instruction_size(code->isa, bytes_at(code, offset));
+    return offset + cst_instruction_size(code->isa, cst_bytes_at(code, offset));
 }
 
 /* A compiler may swap the two ways of a branch. That flips this bit, and "<" for "<=" does not. */
@@ -61,11 +61,11 @@ static uint64_t shape_of(const struct cst_function_code *code)
 
     CST_EACH (at, code->branches) {
         uint64_t offset = *at;
-        struct cst_waypoint branch = next_branch(code, &offset);
+        struct cst_waypoint branch = cst_next_branch(code, &offset);
 
         shape = cst_mix(shape, branch.ending);
         if (branch.conditional)
-            shape = cst_mix(shape, 1 + is_negated(code->isa, bytes_at(code, offset)));
+            shape = cst_mix(shape, 1 + is_negated(code->isa, cst_bytes_at(code, offset)));
         if (branch.ending == CST_ENDS_JUMP)
             shape = cst_mix(shape, cst_branch_number(code, branch.target));
     }
@@ -74,9 +74,9 @@ static uint64_t shape_of(const struct cst_function_code *code)
 
 struct cst_function_code cst_read_function(struct cst_program *program,
                                            const struct cst_function *function,
-                                           const struct cst_block *block, uint64_t start)
+                                           const struct cst_mapping *mapping, enum cst_isa isa,
+                                           uint64_t start)
 {
-    const struct cst_mapping *mapping = block->mapping;
     struct cst_bytes bytes = cst_mapping_bytes(program, mapping);
     struct cst_function_code code = {
         .function = function,
@@ -84,13 +84,13 @@ struct cst_function_code cst_read_function(struct cst_program *program,
         .bytes = bytes,
         .start = function->unnamed ? mapping->start : CST_MAX(start, mapping->start),
         .end = mapping->start + bytes.size,
-        .isa = block->isa,
+        .isa = isa,
     };
 
     if (function->unnamed)
         return code;
     code.end = CST_MAX(code.start, CST_MIN(code.end, start + CST_MIN(function->size, UINT32_MAX)));
-    for (uint64_t at = 0; next_branch(&code, &at).ending; at = offset_after(&code, at))
+    for (uint64_t at = 0; cst_next_branch(&code, &at).ending; at = cst_offset_after(&code, at))
         CST_APPEND(code.branches, (uint32_t)at);
     code.shape = shape_of(&code);
     return code;
@@ -125,12 +125,39 @@ bool cst_is_retry(const struct cst_function_code *code, uint64_t offset)
     unsigned step = code->isa == CST_T32 ? 2 : 4;
 
     for (uint64_t back = step; back <= CST_MIN(offset, RETRY_REACH); back += step) {
-        const uint8_t *bytes = bytes_at(code, offset - back);
+        const uint8_t *bytes = cst_bytes_at(code, offset - back);
 
         if (!bytes || cst_classify(code->isa, bytes, 0).ending >= CST_ENDS_JUMP)
             return false;
         if (is_exclusive(code->isa, bytes))
             return true;
+    }
+    return false;
+}
+
+/*
+ * A stripped glibc calls them by no name, and may jump to them. They are assembly, which starts on
+ * a 64-byte boundary with a NOP or a BTI, and makes no frame record.
+ */
+bool cst_is_in_libc_assembly(struct cst_program *program, const struct cst_function *function,
+                             uint64_t offset)
+{
+    if (!function->unnamed || strncmp(basename(function->image->name), "libc.so", 7) != 0)
+        return false;
+
+    struct cst_bytes file = cst_program_image_bytes(program, function->image);
+    uint32_t word;
+
+    for (uint64_t at = offset;
+         offset - at < ASSEMBLY_REACH && at < file.size && file.size - at >= sizeof word;
+         at -= sizeof word) {
+        memcpy(&word, file.at + at, sizeof word);
+        word = le32toh(word);
+        if (at % 64 == 0 && (word == 0xd503201f || word == 0xd503245f))
+            return true;
+        if ((word & 0xfe007fff) == 0xa8007bfd ||
+            word >> 26 == 0x25) /* x29 and x30 to or from the stack; BL */
+            break;
     }
     return false;
 }
@@ -157,7 +184,7 @@ struct graph {
 /* A way that runs off the function's end has passed a call that never returns. */
 static struct node *node_from(struct graph *graph, uint64_t offset)
 {
-    if (!next_branch(graph->code, &offset).ending)
+    if (!cst_next_branch(graph->code, &offset).ending)
         return NULL;
 
     struct node *node = cst_table_get(&graph->by_offset, offset, 0);
@@ -174,18 +201,18 @@ static struct node *node_from(struct graph *graph, uint64_t offset)
 static void link_node(struct graph *graph, struct node *node)
 {
     const struct cst_function_code *code = graph->code;
-    struct cst_waypoint branch = next_branch(code, &node->offset);
+    struct cst_waypoint branch = cst_next_branch(code, &node->offset);
     bool calls = branch.ending == CST_ENDS_CALL || branch.ending == CST_ENDS_INDIRECT_CALL;
     bool jumps = branch.ending == CST_ENDS_JUMP;
 
     node->is_compared = calls || branch.ending == CST_ENDS_INDIRECT_JUMP ||
                         (branch.conditional && !cst_is_retry(code, node->offset));
     node->exits = branch.ending >= CST_ENDS_RETURN || graph->nodes.count >= MOST_NODES ||
-                  (jumps && !bytes_at(code, branch.target));
+                  (jumps && !cst_bytes_at(code, branch.target));
     if (graph->nodes.count >= MOST_NODES)
         return;
     if (calls || branch.conditional)
-        node->next[0] = node_from(graph, offset_after(code, node->offset));
+        node->next[0] = node_from(graph, cst_offset_after(code, node->offset));
     if (jumps)
         node->next[1] = node_from(graph, branch.target);
 }

@@ -2,6 +2,7 @@
 #ifndef CST_ANALYSIS_DIFF_BRANCHES_H
 #define CST_ANALYSIS_DIFF_BRANCHES_H
 
+#include "decode/program/code/waypoint.h"
 #include "decode/program/program.h"
 #include "decode/program/symbols/symbols.h"
 
@@ -24,10 +25,18 @@ static inline uint64_t cst_mix(uint64_t hash, uint64_t value)
     return hash ^ hash >> 29;
 }
 
-/* `block` has some of the function, which begins at `start`. The caller frees `branches.at`. */
+/* The function begins at `start`. The caller frees `branches.at`. */
 struct cst_function_code cst_read_function(struct cst_program *program,
                                            const struct cst_function *function,
-                                           const struct cst_block *block, uint64_t start);
+                                           const struct cst_mapping *mapping, enum cst_isa isa,
+                                           uint64_t start);
+
+/* The instruction at `offset`, or NULL past the function's end. */
+const uint8_t *cst_bytes_at(const struct cst_function_code *code, uint64_t offset);
+uint64_t cst_offset_after(const struct cst_function_code *code, uint64_t offset);
+
+/* Moves `*offset` on to a branch, whose `target` is an offset too. PLAIN means there is none. */
+struct cst_waypoint cst_next_branch(const struct cst_function_code *code, uint64_t *offset);
 
 /*
  * Numbers the first branch from `offset` on. The number means the same branch in any function of
@@ -38,6 +47,10 @@ uint64_t cst_branch_offset(const struct cst_function_code *code, uint64_t number
 
 /* Whether the branch retries an exclusive access, which any interrupt makes fail. */
 bool cst_is_retry(const struct cst_function_code *code, uint64_t offset);
+
+/* Whether an offset in code without symbols is in one of glibc's string functions. */
+bool cst_is_in_libc_assembly(struct cst_program *program, const struct cst_function *function,
+                             uint64_t offset);
 
 #define CST_AT_RETURN UINT64_MAX
 

@@ -5,6 +5,10 @@ enum {
     LOOK_AHEAD = 1 << 16,
     MOST_EXTRA_CALLS = 16,
     LISTED_FRAMES = 256,
+    /* Two threads may part so many times, and once more for so many instructions that A's has run.
+     */
+    FREE_PARTINGS = 50000,
+    INSTRUCTIONS_PER_PARTING = 2000,
 };
 
 void cst_comparison_free(struct cst_comparison *comparison)
@@ -15,6 +19,7 @@ void cst_comparison_free(struct cst_comparison *comparison)
     }
     cst_table_free_all(&comparison->by_place);
     cst_builds_free(&comparison->builds);
+    cst_passages_free(&comparison->passages);
     free(comparison->partings.at);
 }
 
@@ -41,9 +46,12 @@ static bool pass_over_noise(struct cst_comparison *comparison, struct cst_pair *
     bool passed = false;
 
     for (const struct cst_diff_step *step; (step = cst_peek(walk, 0)); passed = true) {
-        if (!cst_is_count(step) &&
-            !cst_is_build_difference(&comparison->builds, pair->walks, run, step))
+        if (step->kind == CST_STEP_BRANCH ||
+            !(cst_is_count(step) || cst_is_build_difference(&comparison->builds, step)))
             break;
+        if (!cst_is_count(step))
+            walk->side->paths.steps.keys.at[step->index] |= CST_KEY_PASSED_OVER;
+        cst_unpack_step(walk);
         cst_take_step(walk);
     }
     return passed;
@@ -85,13 +93,16 @@ static void describe_way(struct cst_way *way, const struct cst_walk *walk, bool 
         CST_APPEND(way->frames, walk->frames.at[i]);
 }
 
-static struct cst_parting *note_parting(struct cst_comparison *comparison, struct cst_pair *pair)
+/* `line` is the one whose branches come next, if the builds have other branches for it; or NULL. */
+static void note_parting(struct cst_comparison *comparison, struct cst_pair *pair,
+                         const struct cst_deciding_line *line)
 {
     const struct cst_walk *walks = pair->walks;
     const struct cst_diff_step *a = cst_peek(&walks[0], 0), *b = cst_peek(&walks[1], 0);
-    bool forks = is_fork(a, b);
+    bool forks = line || is_fork(a, b);
     uint64_t place =
-        forks && a->kind == CST_STEP_BRANCH
+        line ? (uintptr_t)line
+        : forks && a->kind == CST_STEP_BRANCH
             ? a->site
             : cst_mix(cst_mix(last_index(&walks[0]), next_index(&walks[0])), next_index(&walks[1]));
     struct cst_parting *parting =
@@ -102,10 +113,20 @@ static struct cst_parting *note_parting(struct cst_comparison *comparison, struc
         describe_way(&parting->ways[1], &walks[1], forks);
         parting->order = walks[0].switches;
         parting->pair = pair;
-        parting->meeting_site = forks ? find_meeting_site(pair) : 0;
+        parting->meeting_site = forks && !line ? find_meeting_site(pair) : 0;
+        parting->is_by_line = line;
         CST_APPEND(comparison->partings, parting);
     }
-    return parting;
+    pair->parting = parting;
+    pair->partings++;
+    pair->state = CST_APART;
+    pair->site = parting->meeting_site;
+    for (unsigned run = 0; run < 2; run++) {
+        pair->goals[run].since = cst_instructions_of(&walks[run]);
+        pair->goals[run].arrived = false;
+        pair->goals[run].steps = 0;
+        pair->goals[run].depth = cst_shared_depth(&comparison->builds, &walks[run]);
+    }
 }
 
 /* A call begins so many steps `ahead`. Returns how far ahead the step after it is, or 0. */
@@ -120,8 +141,7 @@ static size_t pass_call(struct cst_comparison *comparison, const struct cst_pair
          ahead++) {
         if (step->kind == CST_STEP_GAP)
             break;
-        if (cst_is_count(step) ||
-            cst_is_build_difference(&comparison->builds, pair->walks, run, step))
+        if (cst_is_count(step) || cst_is_build_difference(&comparison->builds, step))
             continue;
         if (!depth && has_called)
             return ahead;
@@ -163,9 +183,9 @@ static bool calls_through_pointer(const struct cst_walk *walk)
     return next && next->kind == CST_STEP_ENTER && cst_step_of(walk, last_index(walk))->is_indirect;
 }
 
-static bool has_look_ahead(const struct cst_walk *walk)
+static bool has_look_ahead(const struct cst_walk *walk, size_t from)
 {
-    return walk->side->ended || cst_steps_ahead(walk) >= LOOK_AHEAD;
+    return walk->side->ended || cst_steps_ahead(walk) >= from + LOOK_AHEAD;
 }
 
 /* The next steps differ. Returns false if more must be read first. */
@@ -178,20 +198,47 @@ static bool part(struct cst_comparison *comparison, struct cst_pair *pair)
     bool dispatches = calls_through_pointer(&walks[0]) && calls_through_pointer(&walks[1]);
 
     if (a && b && !forks && !dispatches &&
-        !(has_look_ahead(&walks[0]) && has_look_ahead(&walks[1])))
+        !(has_look_ahead(&walks[0], 0) && has_look_ahead(&walks[1], 0)))
         return false;
-    pair->parting = note_parting(comparison, pair);
-    pair->state = CST_APART;
-    pair->site = pair->parting->meeting_site;
+    note_parting(comparison, pair, NULL);
     pair->by_count = a && b && !forks && !dispatches && find_extra_calls(comparison, pair);
     for (unsigned run = 0; run < 2; run++) {
-        pair->goals[run].since = cst_instructions_of(&walks[run]);
-        pair->goals[run].arrived = false;
-        pair->goals[run].depth = cst_shared_depth(&comparison->builds, &walks[run]) - both_return;
+        pair->goals[run].depth -= both_return;
         if (forks || dispatches || both_return)
             cst_take_step(&walks[run]);
     }
     pair->dispatches = dispatches;
+    return true;
+}
+
+static void take_steps(struct cst_walk *walk, size_t count)
+{
+    while (count--)
+        cst_take_step(walk);
+}
+
+/* They meet at the passage's end at the soonest. Returns false if more must be read first. */
+static bool part_by_line(struct cst_comparison *comparison, struct cst_pair *pair,
+                         const struct cst_passage *passage)
+{
+    struct cst_walk *walks = pair->walks;
+    size_t beyond[2];
+
+    for (unsigned run = 0; run < 2; run++)
+        if (!passage->ends_alike && !has_look_ahead(&walks[run], passage->lengths[run]))
+            return false;
+    for (unsigned run = 0; run < 2; run++) {
+        beyond[run] = cst_steps_ahead(&walks[run]) - passage->lengths[run];
+        take_steps(&walks[run], passage->forks[run].entry);
+        cst_unpack_step(&walks[run]);
+        take_steps(&walks[run], passage->forks[run].member);
+    }
+    note_parting(comparison, pair, passage->line);
+    for (unsigned run = 0; run < 2; run++)
+        take_steps(&walks[run], cst_steps_ahead(&walks[run]) - beyond[run]);
+    pair->dispatches = false;
+    pair->by_count =
+        passage->ends_alike || (beyond[0] && beyond[1] && find_extra_calls(comparison, pair));
     return true;
 }
 
@@ -260,6 +307,9 @@ static bool seek_meeting(struct cst_pair *pair)
     parting->met |= met && parting->times == 1;
     if (pair->state == CST_APART)
         pair->state = met ? CST_TOGETHER : CST_ENDED_APART;
+    if (pair->state == CST_TOGETHER &&
+        pair->partings > FREE_PARTINGS + pair->walks[0].instructions / INSTRUCTIONS_PER_PARTING)
+        pair->state = CST_TOO_UNLIKE;
     return true;
 }
 
@@ -268,6 +318,36 @@ static bool seek_meeting(struct cst_pair *pair)
 static bool is_at_gap(const struct cst_walk *walk)
 {
     return next_index(walk) == CST_STEP_GAP;
+}
+
+/* The next steps differ, if only because the builds do. Returns false if more must be read first.
+ */
+static bool go_apart(struct cst_comparison *comparison, struct cst_pair *pair)
+{
+    struct cst_walk *walks = pair->walks;
+    size_t ahead = cst_steps_ahead(&walks[0]) + cst_steps_ahead(&walks[1]);
+    struct cst_passage passage;
+
+    if (ahead < pair->awaited && !walks[0].side->ended && !walks[1].side->ended)
+        return false;
+    pair->awaited = 0;
+    if (!cst_read_passage(&comparison->passages, &comparison->builds, walks,
+                          pair->is_in_cut_passage, &passage)) {
+        pair->awaited = ahead + ahead / 2;
+        return false;
+    }
+    if (passage.line)
+        return part_by_line(comparison, pair, &passage);
+    pair->is_in_cut_passage = passage.is_cut;
+    take_steps(&walks[0], passage.lengths[0]);
+    take_steps(&walks[1], passage.lengths[1]);
+    if (passage.lengths[0] || passage.lengths[1])
+        return true;
+    if (!is_at_gap(&walks[0]) && !is_at_gap(&walks[1]))
+        return part(comparison, pair);
+    pair->cut_run = !is_at_gap(&walks[0]);
+    pair->state = CST_CUT_BY_GAP;
+    return true;
 }
 
 /* Returns false if more must be read first. */
@@ -284,15 +364,14 @@ static bool go_together(struct cst_comparison *comparison, struct cst_pair *pair
     for (unsigned run = 0; run < 2; run++)
         if (!cst_steps_ahead(&walks[run]) && !walks[run].side->ended)
             return false;
-    if (is_at_gap(&walks[0]) || is_at_gap(&walks[1])) {
-        pair->cut_run = !is_at_gap(&walks[0]);
-        pair->state = CST_CUT_BY_GAP;
-    } else if (has_ended(&walks[0]) && has_ended(&walks[1])) {
+    if (has_ended(&walks[0]) && has_ended(&walks[1])) {
         pair->state = CST_COMPARED_WHOLE;
-    } else if (!cst_notice_change(&comparison->builds, walks)) {
-        return part(comparison, pair);
+        return true;
     }
-    return true;
+    if (!is_at_gap(&walks[0]) && !is_at_gap(&walks[1]) &&
+        cst_notice_change(&comparison->builds, walks))
+        return true;
+    return go_apart(comparison, pair);
 }
 
 void cst_compare(struct cst_comparison *comparison, struct cst_pair *pair)

@@ -2,7 +2,7 @@
 #ifndef CST_ANALYSIS_DIFF_COMPARE_H
 #define CST_ANALYSIS_DIFF_COMPARE_H
 
-#include "decode/analysis/diff/builds.h"
+#include "decode/analysis/diff/passage.h"
 
 /* One run's side of a parting. Steps are given by index, and 0 is none. */
 struct cst_way {
@@ -22,6 +22,7 @@ struct cst_parting {
     const struct cst_pair *pair;
     uint64_t meeting_site; /* where they meet, or 0 for the function's return */
     bool met;
+    bool is_by_line; /* the builds have other branches there */
 };
 
 enum cst_pair_state {
@@ -32,6 +33,7 @@ enum cst_pair_state {
     CST_ENDED_APART,
     CST_CUT_BY_GAP,  /* in run `cut_run` */
     CST_OUT_OF_STEP, /* the runs came to its steps at too different times to hold them all */
+    CST_TOO_UNLIKE,  /* they part so often that the search was given up */
     CST_UNPAIRED,
 };
 
@@ -39,6 +41,9 @@ struct cst_pair {
     struct cst_walk walks[2];
     enum cst_pair_state state;
     unsigned cut_run;
+    uint64_t partings; /* at any place */
+    size_t awaited; /* steps ahead of both, before it is worth looking for a passage's end again */
+    bool is_in_cut_passage;
 
     /* While they are apart, each goes on to a site, or to the end of a frame. */
     struct cst_parting *parting;
@@ -55,6 +60,7 @@ struct cst_pair {
 /* What all pairs share. Empty when zeroed. */
 struct cst_comparison {
     struct cst_builds builds;
+    struct cst_passages passages;
     CST_LIST(struct cst_parting *) partings;
     struct cst_table by_place;
 };

@@ -119,10 +119,10 @@ struct cst_diff *cst_diff_runs(struct cst_flow *const flows[2],
             return NULL;
         }
         for (unsigned run = 0; run < 2; run++)
-            pthread_mutex_lock(diff->sides[run].paths.stacks->lock);
+            pthread_mutex_lock(&diff->sides[run].paths.steps.growth);
         compare_pairs(diff, waiting);
         for (unsigned run = 0; run < 2; run++)
-            pthread_mutex_unlock(diff->sides[run].paths.stacks->lock);
+            pthread_mutex_unlock(&diff->sides[run].paths.steps.growth);
     }
     add_costs(diff, 0);
     add_costs(diff, 1);

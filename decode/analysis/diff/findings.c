@@ -34,7 +34,7 @@ static json_t *taken_string(char *text)
 static struct cst_line line_at(const struct cst_side *run, const struct cst_function_code *code,
                                uint64_t offset)
 {
-    return cst_line_at(run->dwarf, code->mapping, code->start + offset);
+    return cst_line_at(run->outlines.dwarf, code->mapping, code->start + offset);
 }
 
 /* Adds "place" and, where they are known, "file" and "line". Returns `object`. */
@@ -152,24 +152,45 @@ static json_t *meeting_json(const struct cst_side *run, const struct cst_parting
                      name_of(step));
 }
 
+/* A function has the same name, whichever build has inlined it. */
+static void name_inlined(json_t *object, const struct cst_side *run,
+                         const struct cst_diff_step *fork)
+{
+    const struct cst_scope *scope =
+        cst_scope_at(run->outlines.dwarf, fork->code->mapping, fork->code->start + fork->offset);
+
+    if (scope && scope->outer) {
+        json_object_set_new(object, "function", taken_string(cst_scope_name(scope)));
+        json_object_del(object, "number");
+    }
+}
+
 static json_t *parting_json(const struct cst_side runs[2], const struct cst_parting *parting,
                             bool in_full)
 {
     json_t *object = fork_json(runs, parting);
     const struct cst_diff_step *fork = step_of(&runs[0], parting->ways[0].fork);
 
+    if (parting->is_by_line)
+        name_inlined(object, &runs[0], fork);
     if (in_full && fork->code && json_object_get(object, "line")) {
         struct cst_recording *rec = cst_program_recording(runs[0].paths.steps.routines->program);
 
-        json_object_set_new(object, "source",
-                            taken_string(cst_describe_line(runs[0].dwarf, rec, fork->code->mapping,
-                                                           fork->code->start + fork->offset)));
+        json_object_set_new(
+            object, "source",
+            taken_string(cst_describe_line(runs[0].outlines.dwarf, rec, fork->code->mapping,
+                                           fork->code->start + fork->offset)));
     }
     json_object_set_new(object, "times", count(parting->times));
     for (unsigned run = 0; run < 2; run++)
         json_object_set_new(
             object, run ? "b" : "a",
             way_json(&runs[run], &parting->pair->walks[run], &parting->ways[run], in_full));
+    /* One build has the opposite condition, so only where they go tells them apart. */
+    if (parting->is_by_line && fork->taken == step_of(&runs[1], parting->ways[1].fork)->taken)
+        for (unsigned run = 0; run < 2; run++)
+            json_object_set_new(json_object_get(object, run ? "b" : "a"), "way",
+                                json_string("goes-on"));
     json_object_set_new(object, "meeting", meeting_json(&runs[0], parting));
     return object;
 }
@@ -177,16 +198,16 @@ static json_t *parting_json(const struct cst_side runs[2], const struct cst_part
 static json_t *pair_json(const struct cst_pair *pair)
 {
     static const char *const words[] = {
-        [CST_COMPARED_WHOLE] = "whole", [CST_ENDED_APART] = "ends-apart",
-        [CST_CUT_BY_GAP] = "gap",       [CST_OUT_OF_STEP] = "out-of-step",
-        [CST_UNPAIRED] = "unpaired",
+        [CST_COMPARED_WHOLE] = "whole",  [CST_ENDED_APART] = "ends-apart",
+        [CST_CUT_BY_GAP] = "gap",        [CST_OUT_OF_STEP] = "out-of-step",
+        [CST_TOO_UNLIKE] = "too-unlike", [CST_UNPAIRED] = "unpaired",
     };
     json_t *object = json_pack("{ss so so}", "compared", words[pair->state], "a",
                                thread_json(&pair->walks[0]), "b", thread_json(&pair->walks[1]));
 
     if (pair->state == CST_CUT_BY_GAP)
         json_object_set_new(object, "gap_in", json_string(pair->cut_run ? "b" : "a"));
-    if (pair->state == CST_CUT_BY_GAP || pair->state == CST_OUT_OF_STEP)
+    if (pair->state >= CST_CUT_BY_GAP && pair->state < CST_UNPAIRED)
         json_object_set_new(object, "after", count(pair->walks[pair->cut_run].instructions));
     return object;
 }

@@ -1,7 +1,8 @@
 #include "decode/analysis/diff/noise.h"
 
-#include <endian.h>
 #include <fnmatch.h>
+
+#include "decode/analysis/diff/branches.h"
 
 enum nature {
     UNJUDGED,
@@ -34,6 +35,7 @@ static bool has_unsteady_name(const struct cst_function *function)
         "?(__libc_)@(malloc|calloc|realloc|free|cfree)",
         "*(_)pthread_@(create|join|exit|@(mutex|rwlock|spin)_*lock|cond_*|barrier_wait)",
         "@(sem_@(*wait|post)|__lll_lock_*|__nptl_*|__libc_thread_freeres)",
+        "@(__ctype_*_loc|__errno_location)", /* a compiler calls these as seldom as it can */
     };
     char *name = cst_format("%.*s", (int)strcspn(function->symbol, "@."), function->symbol);
     bool fits = false;
@@ -44,29 +46,15 @@ static bool has_unsteady_name(const struct cst_function *function)
     return fits;
 }
 
-/*
- * A stripped glibc calls its string functions by no name. They are assembly, which starts on a
- * 64-byte boundary with a NOP or a BTI.
- */
-static bool is_libc_assembly(struct cst_program *program, const struct cst_routine *routine)
-{
-    const struct cst_image *image = routine->function->image;
-    struct cst_bytes file = cst_program_image_bytes(program, image);
-    uint32_t first = 0;
-
-    if (!strncmp(basename(image->name), "libc.so", 7) && routine->entry % 64 == 0 &&
-        routine->entry + sizeof first <= file.size)
-        memcpy(&first, file.at + routine->entry, sizeof first);
-    return le32toh(first) == 0xd503201f || le32toh(first) == 0xd503245f;
-}
-
 static enum nature judge(struct cst_program *program, const struct cst_routine *routine)
 {
     const char *image = basename(cst_image_name(routine));
 
     if (!strcmp(image, "[vdso]") ||
-        (routine->function->unnamed ? is_libc_assembly(program, routine)
-                                    : has_unsteady_name(routine->function)))
+        (routine->function->unnamed
+             ? routine->entry % 64 == 0 &&
+                   cst_is_in_libc_assembly(program, routine->function, routine->entry)
+             : has_unsteady_name(routine->function)))
         return UNSTEADY;
     if (!fnmatch("ld?(-*).so*", image, FNM_EXTMATCH))
         return IN_LOADER;

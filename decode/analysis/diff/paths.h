@@ -31,7 +31,7 @@ struct cst_path {
     bool is_compared, jumped, has_begun;
 };
 
-/* Whoever uses `steps` or `noise` holds the lock of the stacks. */
+/* Whoever adds to `steps` or `noise` holds the lock of the stacks. */
 struct cst_paths {
     struct cst_observer observer;
     struct cst_step_reader reader;

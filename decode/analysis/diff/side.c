@@ -6,8 +6,7 @@ void cst_side_start(struct cst_side *side, struct cst_flow *flow,
     *side =
         (struct cst_side){ .lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER };
     cst_paths_start(&side->paths, flow, selection, run);
-    side->symbols = cst_symbols_open(side->paths.stacks->tracks->rec);
-    side->dwarf = cst_dwarf_open(side->symbols);
+    cst_outlines_start(&side->outlines, side->paths.steps.routines->program);
 }
 
 /* ---- Reading ahead ---- */
@@ -84,8 +83,7 @@ void cst_side_free(struct cst_side *side)
     }
     free(side->queues.at);
     free(side->by_track.at);
-    cst_dwarf_close(side->dwarf);
-    cst_symbols_close(side->symbols);
+    cst_outlines_free(&side->outlines);
     cst_paths_free(&side->paths);
 }
 

@@ -6,7 +6,7 @@
 #define CST_ANALYSIS_DIFF_SIDE_H
 
 #include "decode/analysis/diff/chunks.h"
-#include "decode/program/dwarf/lines.h"
+#include "decode/analysis/diff/outline.h"
 
 enum {
     CST_CHUNKS_AHEAD = 8 /* enough for the steps of a stretch, which come all at once */
@@ -27,10 +27,7 @@ struct cst_side {
     const struct cst_step_queue *current;
     uint32_t switches; /* the `amount` of its last CST_STEP_SWITCH */
     bool ended;
-
-    /* The comparison's own, since the flow uses its symbols at any time. */
-    struct cst_symbols *symbols;
-    struct cst_dwarf *dwarf;
+    struct cst_outlines outlines;
 
     struct cst_chunk ring[CST_CHUNKS_AHEAD];
     size_t read, taken; /* chunks */

@@ -1,5 +1,26 @@
 #include "decode/analysis/diff/steps.h"
 
+/* Makes room for `total` items in a list that the comparison may be reading. */
+#define RESERVE_SHARED(steps, list, total)                                                         \
+    do {                                                                                           \
+        if ((total) > (steps)->list.capacity) {                                                    \
+            pthread_mutex_lock(&(steps)->growth);                                                  \
+            CST_RESERVE((steps)->list, total);                                                     \
+            pthread_mutex_unlock(&(steps)->growth);                                                \
+        }                                                                                          \
+    } while (0)
+
+static uint32_t add_index(struct cst_diff_steps *steps, uint64_t key, struct cst_step_entry entry)
+{
+    size_t index = steps->keys.count++;
+
+    RESERVE_SHARED(steps, keys, index + 1);
+    RESERVE_SHARED(steps, entries, index + 1);
+    steps->keys.at[index] = key;
+    steps->entries.at[index] = entry;
+    return (uint32_t)index;
+}
+
 static uint64_t hash_of(const struct cst_diff_step *step)
 {
     return cst_mix(cst_mix(step->site, step->kind), step->taken);
@@ -11,16 +32,16 @@ static uint32_t add(struct cst_diff_steps *steps, struct cst_diff_step step)
                     : step.kind == CST_STEP_LEAVE ? CST_KEY_LEAVES
                                                   : CST_KEY_STAYS;
 
-    step.index = (uint32_t)steps->keys.count;
-    CST_APPEND(steps->keys, hash_of(&step) << CST_KEY_BITS | move);
-    CST_APPEND(steps->entries, (struct cst_step_entry){ (uint32_t)steps->list.count, 0 });
-    CST_APPEND(steps->list, step);
+    step.index = add_index(steps, hash_of(&step) << CST_KEY_BITS | move,
+                           (struct cst_step_entry){ (uint32_t)steps->list.count, 0 });
+    RESERVE_SHARED(steps, list, steps->list.count + 1);
+    steps->list.at[steps->list.count++] = step;
     return step.index;
 }
 
 void cst_steps_start(struct cst_diff_steps *steps, struct cst_routines *routines, unsigned run)
 {
-    *steps = (struct cst_diff_steps){ .routines = routines };
+    *steps = (struct cst_diff_steps){ .growth = PTHREAD_MUTEX_INITIALIZER, .routines = routines };
     for (uint8_t kind = 0; kind < CST_STEP_ENTER; kind++)
         add(steps, (struct cst_diff_step){ .site = (uint64_t)run << 32, .kind = kind });
 }
@@ -37,7 +58,7 @@ void cst_steps_free(struct cst_diff_steps *steps)
     free(steps->members.at);
     cst_table_free(&steps->packed);
     free(steps->blocks.at);
-    free(steps->families.at);
+    free(steps->functions.at);
 }
 
 uint64_t cst_family_of_file(const struct cst_image *image)
@@ -64,7 +85,9 @@ uint64_t cst_family_of(const struct cst_function *function)
 
 static uint64_t family_of(struct cst_diff_steps *steps, const struct cst_function *function)
 {
-    uint64_t *family = CST_SLOT(steps->families, function->id);
+    RESERVE_SHARED(steps, functions, function->id + 1ULL);
+
+    uint64_t *family = &steps->functions.at[function->id].family;
 
     if (!*family)
         *family = cst_family_of(function);
@@ -102,8 +125,8 @@ static struct cst_diff_step step_at(struct cst_diff_steps *steps, const struct c
                          (uintptr_t)block->mapping, sizeof *code);
 
     if (!code->function)
-        *code = cst_read_function(steps->routines->program, place.function, block,
-                                  address - place.offset);
+        *code = cst_read_function(steps->routines->program, place.function, block->mapping,
+                                  block->isa, address - place.offset);
 
     struct cst_diff_step step = {
         .family = family_of(steps, place.function),
@@ -116,17 +139,32 @@ static struct cst_diff_step step_at(struct cst_diff_steps *steps, const struct c
     return step;
 }
 
+/* A tail call between two places without symbols makes no frame, so none can be left out. */
+static bool has_steps(struct cst_diff_steps *steps, const struct cst_block *block)
+{
+    const struct cst_place *place = cst_place_of(steps->routines, block);
+
+    return !place->function->stub &&
+           !cst_is_in_libc_assembly(steps->routines->program, place->function, place->offset);
+}
+
 const struct cst_block_steps *cst_add_block_steps(struct cst_diff_steps *steps,
                                                   const struct cst_block *block)
 {
     struct cst_block_steps own = *CST_SLOT(steps->blocks, block->id);
     const struct cst_function *function = cst_place_of(steps->routines, block)->function;
+    bool is_compared = has_steps(steps, block);
     bool calls = block->ending == CST_ENDS_CALL || block->ending == CST_ENDS_INDIRECT_CALL;
 
     own.known = true;
     own.family = (uint32_t)family_of(steps, function);
-    own.jumps = block->ending == CST_ENDS_INDIRECT_JUMP && !function->stub;
-    if (block->ending >= CST_ENDS_JUMP && !function->stub &&
+    if (!steps->functions.at[function->id].code) {
+        const struct cst_function_code *code = step_at(steps, block, block->start).code;
+
+        steps->functions.at[function->id].code = code;
+    }
+    own.jumps = block->ending == CST_ENDS_INDIRECT_JUMP && is_compared;
+    if (block->ending >= CST_ENDS_JUMP && is_compared &&
         (block->conditional || calls || own.jumps)) {
         struct cst_diff_step step = step_at(steps, block, block->end - block->last_size);
 
@@ -152,16 +190,16 @@ const struct cst_block_steps *cst_add_block_steps(struct cst_diff_steps *steps,
 static uint32_t add_packed(struct cst_diff_steps *steps, const struct cst_taken_step *members,
                            uint32_t count)
 {
+    struct cst_step_entry entry = { (uint32_t)steps->members.count, count };
     uint64_t hash = 0;
 
-    CST_APPEND(steps->entries, (struct cst_step_entry){ (uint32_t)steps->members.count, count });
+    RESERVE_SHARED(steps, members, steps->members.count + count);
     for (const struct cst_taken_step *member = members; member < members + count; member++) {
         hash = cst_mix(hash, hash_of(cst_step_at(steps, member->index)));
-        CST_APPEND(steps->members, (struct cst_taken_step){
-                                       member->index, members[count - 1].amount - member->amount });
+        steps->members.at[steps->members.count++] =
+            (struct cst_taken_step){ member->index, members[count - 1].amount - member->amount };
     }
-    CST_APPEND(steps->keys, hash << CST_KEY_BITS | CST_KEY_PACKED | CST_KEY_STAYS);
-    return (uint32_t)steps->keys.count - 1;
+    return add_index(steps, hash << CST_KEY_BITS | CST_KEY_PACKED | CST_KEY_STAYS, entry);
 }
 
 struct cst_stride_step cst_pack_steps(struct cst_diff_steps *steps, const struct cst_event *ranges,
@@ -197,8 +235,7 @@ struct cst_stride_step cst_pack_steps(struct cst_diff_steps *steps, const struct
 
 uint32_t cst_arrival_step(struct cst_diff_steps *steps, const struct cst_block *block)
 {
-    if (!cst_steps_of(steps, block)->arrival &&
-        !cst_place_of(steps->routines, block)->function->stub) {
+    if (!cst_steps_of(steps, block)->arrival && has_steps(steps, block)) {
         struct cst_diff_step step = step_at(steps, block, block->start);
 
         step.kind = CST_STEP_ARRIVAL;

@@ -52,15 +52,26 @@ struct cst_step_entry {
     uint32_t first, members;
 };
 
+struct cst_function_steps {
+    uint64_t family;                      /* 0 until it is needed */
+    const struct cst_function_code *code; /* where it first ran; NULL until then */
+};
+
+/*
+ * The comparison reads the first five lists while the run's reader adds to them. It holds `growth`
+ * meanwhile, which the reader needs only to move them. It alone changes a key, once that is made.
+ */
 struct cst_diff_steps {
-    struct cst_routines *routines;
     CST_LIST(uint64_t) keys;                 /* by index */
     CST_LIST(struct cst_step_entry) entries; /* by index */
     CST_LIST(struct cst_diff_step) list;
-    CST_LIST(struct cst_taken_step) members; /* their amounts count back from the last one */
-    struct cst_table packed;                 /* indexes, by a hash of their members */
+    CST_LIST(struct cst_taken_step) members;       /* their amounts count back from the last one */
+    CST_LIST(struct cst_function_steps) functions; /* by ID */
+    pthread_mutex_t growth;
+
+    struct cst_routines *routines;
     CST_LIST(struct cst_block_steps) blocks; /* by ID */
-    CST_LIST(uint64_t) families;             /* by function ID; 0 until it is needed */
+    struct cst_table packed;                 /* indexes, by a hash of their members */
     struct cst_table codes;                  /* by function and mapping */
 };
 
@@ -105,7 +116,7 @@ static inline const struct cst_block_steps *cst_steps_of(struct cst_diff_steps *
     return cst_add_block_steps(steps, block);
 }
 
-/* 0 in a stub, which has no steps. */
+/* 0 in code that has no steps, such as a stub. */
 uint32_t cst_arrival_step(struct cst_diff_steps *steps, const struct cst_block *block);
 
 uint64_t cst_family_of(const struct cst_function *function);

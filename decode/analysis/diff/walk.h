@@ -43,6 +43,16 @@ static inline uint64_t cst_key_ahead(const struct cst_walk *walk, size_t ahead)
     return walk->side->paths.steps.keys.at[cst_peek(walk, ahead)->index];
 }
 
+/* That of the step's function; NULL if none of its code is known, which is so only for an entry. */
+static inline const struct cst_outline *cst_outline_of(const struct cst_walk *walk,
+                                                       const struct cst_diff_step *step)
+{
+    const struct cst_function_code *code =
+        step->code ? step->code : walk->side->paths.steps.functions.at[step->function->id].code;
+
+    return code ? cst_outline_at(&walk->side->outlines, code, code->start + step->offset) : NULL;
+}
+
 /* It only keeps count, and is no part of the path. */
 static inline bool cst_is_count(const struct cst_diff_step *step)
 {
