@@ -28,7 +28,7 @@ struct part {
 
 static const uint32_t *learn_path(struct known_paths *known, const struct cst_event *path)
 {
-    struct cst_event ranges[CST_MOST_ATOMS];
+    struct cst_event ranges[CST_MOST_ATOMS], *end = cst_unfold_path(*path, ranges);
 
     if (known->count + 1 + CST_MOST_ATOMS > MOST_WORDS) {
         known->first += known->count;
@@ -39,11 +39,10 @@ static const uint32_t *learn_path(struct known_paths *known, const struct cst_ev
 
     if (cst_is_path(path->path, path->node, path->number, path->code))
         path->path->note = known->first + known->count;
-    cst_unfold_path(*path, ranges);
     words[0] = 0;
-    for (unsigned i = 0; i < path->code; i++) {
-        words[0] += ranges[i].block->count;
-        words[1 + i] = cst_listed_range(&ranges[i]);
+    for (const struct cst_event *range = ranges; range < end; range++) {
+        words[0] += range->block->count;
+        words[1 + (range - ranges)] = cst_listed_range(range);
     }
     known->count += 1U + path->code;
     return words;

@@ -248,7 +248,7 @@ def test_the_first_value_of_a_variable_is_not_served_with_the_code(tmp_path):
     run("aarch64-linux-gnu-gcc", "-g", "-nostdlib", "-static", "-Wl,-N,-Ttext=0x20000",
         tmp_path / "one.c", "-o", tmp_path / "one")
     TextTrace("[code a64 0x1000]\nnop\n[trace]\nstart 0x20000 el1\natom E\n", tmp_path)
-    shown = gdb(tmp_path, "print counter", "print 0", options=["--elf", tmp_path / "one"])[1]
+    shown = gdb(tmp_path, "print counter", "echo", options=["--elf", tmp_path / "one"])[1]
     assert "unavailable" in shown or "Cannot access memory" in shown
 
 

@@ -102,7 +102,7 @@ def test_columns_have_what_batches_have(cstrace, selection):
         rows = numpy.concatenate([numpy.frombuffer(batch, cstrace.EVENT_FIELDS)
                                   for batch in trace.batches(**selection)])
         for name, parts in zip(names, zip(*trace.columns(*names, **selection)), strict=True):
-            assert numpy.shares_memory(numpy.asarray(parts[0]), numpy.asarray(parts[0]))
+            assert numpy.shares_memory(numpy.asarray(parts[0]), parts[0].obj)
             assert numpy.array_equal(numpy.concatenate(parts), rows[name]), name
         with pytest.raises(cstrace.Error, match="name some of the columns address, end"):
             next(trace.columns("size"))
