@@ -149,8 +149,8 @@ static int start(struct cst_session *session, struct cst_arming *arming, struct 
     if (cst_runner_start(runner, session->staging->path, err) < 0)
         return -1;
     arming->since = runner->since;
-    CST_EACH (sink, runner->sinks) {
-        struct cst_armed_sink *armed = &arming->sinks.at[sink - runner->sinks.at];
+    CST_EACH (armed, arming->sinks) {
+        const struct cst_sink *sink = &runner->sinks.at[armed - arming->sinks.at];
 
         armed->buffer = sink->base;
         armed->size = sink->size;

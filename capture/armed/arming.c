@@ -118,7 +118,7 @@ static bool read_holder(struct cst_arming *holder, const char *root)
 {
     char *dir = cst_format("%s" CST_STATE_DIRECTORY, root);
     struct cst_error ignored;
-    bool found = cst_arming_read(holder, dir, &ignored) == 0 &&
+    bool found = cst_arming_read(holder, dir, &ignored) == 0 && holder->boot_id &&
                  !strcmp(holder->boot_id, cst_boot_id(root).text);
 
     free(dir);
