@@ -55,6 +55,18 @@ char *cst_format(const char *format, ...) CST_PRINTF(1) CST_NEVER_NULL;
     for (__typeof__(*(list).at) *item = (list).at; item && item < (list).at + (list).count; item++)
 /* NOLINTEND(bugprone-macro-parentheses) */
 
+/* Appends so many `items`, which must not lie in the list itself. */
+#define CST_EXTEND(list, items, added)                                                             \
+    (memcpy(CST_RESERVE(list, (list).count + (added)) + (list).count, items,                       \
+            (added) * sizeof *(list).at),                                                          \
+     (list).count += (added))
+
+/* Takes so many items off the front of a list, unless it is empty. */
+#define CST_DROP_FIRST(list, dropped)                                                              \
+    ((list).count ? memmove((list).at, (list).at + (dropped),                                      \
+                            ((list).count -= (dropped)) * sizeof *(list).at)                       \
+                  : NULL)
+
 #define CST_SORT(list, compare)                                                                    \
     ((list).count ? qsort((list).at, (list).count, sizeof *(list).at, compare) : (void)0)
 

@@ -50,7 +50,7 @@ struct part {
     struct cst_runs *runs;
     struct cst_worker_runs *worker;
     const struct cst_source *source; /* NULL before its first batch */
-    bool counts;                     /* the ranges of its present context */
+    bool counts, omits;              /* the ranges of its present context */
     struct cst_event before;         /* the last range or path, until what follows is seen */
     bool has_before;
     const struct cst_block *leaving; /* at its end */
@@ -372,11 +372,14 @@ static size_t digest(void *opaque, const struct cst_batch *batch, struct cst_eve
             count_last(part->worker, &part->before);
         part->has_before = false;
         part->source = batch->source;
-        part->counts = runs->test.passes(runs->test.user, &batch->context);
+        part->counts = runs->test.takes(runs->test.user, &batch->context);
+        part->omits = runs->test.omits(runs->test.user, &batch->context);
     }
     if (part->counts) {
         count_batch(part, batch);
         sum_jumps(part->worker);
+    }
+    if (part->counts || part->omits) {
         count = part->then ? runs->then.digest(part->then, batch, events)
                            : cst_summarize(events, count);
     } else if (runs->then.takes_paths) {

@@ -13,9 +13,11 @@ struct cst_branch_target {
     struct cst_branch_target *next;
 };
 
-/* Any thread may ask it whether the ranges of a context are sure to be counted. */
+/* Any thread may ask it whether the ranges of a context are sure to be counted, or sure not to be.
+ */
 struct cst_context_test {
-    bool (*passes)(const void *user, const struct cst_context *context);
+    bool (*takes)(const void *user, const struct cst_context *context);
+    bool (*omits)(const void *user, const struct cst_context *context);
     const void *user;
 };
 
@@ -47,7 +49,7 @@ void cst_runs_free(struct cst_runs *runs);
 /* A summary stands for ranges that the digester has counted. */
 void cst_runs_add(struct cst_runs *runs, const struct cst_batch *batch);
 
-/* It counts the batches that pass `test`, and each must then be given to cst_runs_add. */
+/* It counts the batches that `test` takes, and each must then be given to cst_runs_add. */
 struct cst_digester cst_runs_digester(struct cst_runs *runs, unsigned workers,
                                       struct cst_context_test test);
 

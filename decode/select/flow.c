@@ -206,9 +206,15 @@ struct cst_engine *cst_flow_engine_to_digest(struct cst_flow *flow)
     return (struct cst_engine *)cst_flow_engine(flow);
 }
 
-static bool surely_takes(const void *filter, const struct cst_context *context)
+static bool surely_takes(const void *opaque, const struct cst_context *context)
 {
-    return cst_filter_surely_takes(filter, context);
+    return cst_filter_surely_takes(((const struct cst_flow *)opaque)->filter, context);
+}
+
+static bool surely_omits(const void *opaque, const struct cst_context *context)
+{
+    return !cst_criteria_has_thread(&((const struct cst_flow *)opaque)->criteria, context->thread,
+                                    cst_tid_of(context));
 }
 
 static void shorten_batches(struct cst_flow *flow, struct cst_counter *counter)
@@ -226,7 +232,7 @@ static void shorten_batches(struct cst_flow *flow, struct cst_counter *counter)
     if (counter) {
         cst_counter_runs(counter)->then = digester;
         digester = cst_runs_digester(cst_counter_runs(counter), cst_engine_threads(engine),
-                                     (struct cst_context_test){ surely_takes, flow->filter });
+                                     (struct cst_context_test){ surely_takes, surely_omits, flow });
     }
     cst_filter_leave_cycles(flow->filter);
     if (flow->stacks && flow->stacks->shared.has_cycles)

@@ -60,17 +60,22 @@ static size_t digest(void *opaque, const struct cst_batch *batch, struct cst_eve
     struct cst_batch placed = *batch;
 
     part->source = batch->source;
-    for (struct cst_event *event = events, *end = events + batch->count; event < end; event++) {
+    for (struct cst_event *event = events, *end = events + batch->count; event < end;) {
         if (event->type == CST_EVENT_RANGE) {
-            *out = *event;
-            out++->cycles = part->place;
-            part->last = event->block->count;
-            part->place += part->last;
+            uint64_t place = part->place;
+
+            for (; event < end && event->type == CST_EVENT_RANGE; event++, out++) {
+                *out = *event;
+                out->cycles = place;
+                place += event->block->count;
+            }
+            part->last = (uint32_t)(place - out[-1].cycles);
+            part->place = place;
         } else if ((event->type != CST_EVENT_CYCLES && event->type != CST_EVENT_GAP) ||
                    add_mark(part, event)) {
-            *out++ = *event;
+            *out++ = *event++;
         } else {
-            sum.value += event->value;
+            sum.value += event++->value;
         }
     }
     if (out < events + batch->count)

@@ -31,6 +31,7 @@ static void advance(struct cst_spans *spans, const struct cst_stack *stack, uint
 {
     struct cst_track_spans *track = track_of(spans, stack);
     uint64_t until = cst_position_of(stack);
+    size_t listed = 0;
 
     CST_EACH (waiting, track->waiting) {
         struct cst_call_span *span = &waiting->span;
@@ -38,9 +39,12 @@ static void advance(struct cst_spans *spans, const struct cst_stack *stack, uint
         if (!waiting->started)
             span->start = interpolate(track, span->start, until, time);
         span->end = CST_MAX(span->start, interpolate(track, span->end, until, time));
+        if (span->listed_count)
+            span->listed = track->listed.at + listed;
+        listed += span->listed_count;
         (waiting->begins ? spans->take_beginning : spans->take)(spans, span);
     }
-    track->waiting.count = track->ended = 0;
+    track->waiting.count = track->listed.count = track->ended = 0;
     while (track->starts.count < stack->announced) {
         const struct cst_frame *frame = &stack->frames.at[track->starts.count];
         uint64_t position = cst_note_of(&spans->observer, stack, frame)->number;
@@ -66,7 +70,7 @@ static inline void clear(struct cst_call_span *span, const struct cst_stack *sta
     span->routine = routine;
     span->number = number;
     span->position = span->instructions = span->callees = 0;
-    span->depth = 0;
+    span->depth = span->listed_count = 0;
     span->gap = 0;
     span->is_revealed = span->tail_chained = false;
     span->exception = NULL;
@@ -161,6 +165,41 @@ static void leave(struct cst_observer *observer, const struct cst_stack *stack,
     bound_wait(spans, stack);
 }
 
+/* `level` is that of the first. */
+static bool shows_all(const struct cst_spans *spans, const struct cst_listed_calls *calls,
+                      uint32_t level)
+{
+    unsigned deepest = 0;
+
+    if (cst_level_is_shown(level + calls->count, spans->depth_limit))
+        return true;
+    for (size_t i = 0; i < calls->count; i++)
+        deepest = CST_MAX(deepest, calls->at[i].depth);
+    return cst_level_is_shown(level + deepest - calls->at->depth, spans->depth_limit);
+}
+
+/* `shift` leads from their leg's instructions to the span's `start` and `end`. */
+static void take_together(struct cst_spans *spans, const struct cst_stack *stack,
+                          const struct cst_listed_calls *calls, uint64_t shift)
+{
+    struct cst_track_spans *track = track_of(spans, stack);
+    struct cst_call_span own, *span = stack->has_timestamps ? &add(track, false)->span : &own;
+
+    clear(span, stack, NULL, 0);
+    span->start = calls->at->start + shift;
+    span->end = calls->until + shift;
+    span->position = calls->at->start + calls->shift;
+    span->instructions = calls->until - calls->at->start;
+    span->listed = calls->at;
+    span->listed_count = (uint32_t)calls->count;
+    if (stack->has_timestamps) {
+        CST_EXTEND(track->listed, calls->at, calls->count);
+        track->ended += calls->count - 1;
+    } else {
+        spans->take(spans, span);
+    }
+}
+
 /* Listed calls go straight out where there are no timestamps to wait for. */
 static bool take_calls(struct cst_observer *observer, const struct cst_stack *stack,
                        const struct cst_listed_calls *calls)
@@ -179,6 +218,10 @@ static bool take_calls(struct cst_observer *observer, const struct cst_stack *st
 
     uint64_t shift = calls->shift + (waits ? 0 : track->time - track->position);
 
+    if (spans->takes_listed && shows_all(spans, calls, first_level)) {
+        take_together(spans, stack, calls, shift);
+        return true;
+    }
     cst_order_calls(&order, calls->at, calls->count);
     for (const struct cst_leg_call *call; (call = cst_next_in_order(&order));) {
         uint32_t level = first_level + (uint32_t)order.depth;
@@ -255,6 +298,7 @@ void cst_spans_free(struct cst_spans *spans)
 {
     CST_EACH (track, spans->tracks) {
         free(track->starts.at);
+        free(track->listed.at);
         free(track->waiting.at);
     }
     free(spans->tracks.at);

@@ -19,6 +19,11 @@ struct cst_call_span {
     uint64_t number;                   /* that of its frame */
     const char *exception;             /* at the end of a handler: such as "IRQ3"; else NULL */
     bool tail_chained;
+
+    /* Only with `takes_listed`. Such a span has no routine, and reaches from the first one's start.
+     */
+    uint32_t listed_count;
+    const struct cst_leg_call *listed;
 };
 
 /* Its `end`, and its `start` unless `started`, are still positions: counts of instructions. */
@@ -32,7 +37,8 @@ struct cst_track_spans {
     uint64_t position, time;   /* the last point placed: instructions, and nanoseconds */
     CST_LIST(uint64_t) starts; /* in time, of the open frames that began by then */
     CST_LIST(struct cst_waiting_span) waiting; /* for the next timestamp */
-    size_t ended;                              /* of those */
+    CST_LIST(struct cst_leg_call) listed;      /* of those */
+    size_t ended;                              /* calls and gaps among those */
 };
 
 struct cst_spans {
@@ -46,6 +52,7 @@ struct cst_spans {
      * with those that end. A revealed one begins where it is revealed.
      */
     void (*take_beginning)(struct cst_spans *, struct cst_call_span *);
+    bool takes_listed; /* or else this, to get listed calls many to a span */
 
     const struct cst_clock *clock;
     CST_LIST(struct cst_track_spans) tracks; /* by index */

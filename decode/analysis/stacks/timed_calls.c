@@ -176,16 +176,11 @@ static void give_brief(struct cst_timed_calls *calls, struct cst_track_times *ti
     calls->weight_given += 2 * event->number;
 }
 
-#define DROP_FIRST(list, dropped)                                                                  \
-    ((list).count ? memmove((list).at, (list).at + (dropped),                                      \
-                            ((list).count -= (dropped)) * sizeof *(list).at)                       \
-                  : NULL)
-
 static void drop_given(struct cst_timed_calls *calls)
 {
-    DROP_FIRST(calls->waiting, calls->given);
-    DROP_FIRST(calls->brief, calls->brief_given);
-    DROP_FIRST(calls->brief_cycles, calls->brief_given);
+    CST_DROP_FIRST(calls->waiting, calls->given);
+    CST_DROP_FIRST(calls->brief, calls->brief_given);
+    CST_DROP_FIRST(calls->brief_cycles, calls->brief_given);
     calls->weight -= calls->weight_given;
     calls->given = calls->brief_given = calls->weight_given = 0;
 }
@@ -325,14 +320,9 @@ static bool take_calls(struct cst_observer *observer, const struct cst_stack *st
 
     struct cst_call_event *event = add(calls, stack, CST_BRIEF_CALLS, 0);
 
-    CST_RESERVE(calls->brief, calls->brief.count + listed->count);
-    memcpy(calls->brief.at + calls->brief.count, listed->at, listed->count * sizeof *listed->at);
-    if (listed->cycles) {
-        CST_RESERVE(calls->brief_cycles, calls->brief_cycles.count += listed->count);
-        memcpy(calls->brief_cycles.at + calls->brief.count, listed->cycles,
-               listed->count * sizeof *listed->cycles);
-    }
-    calls->brief.count += listed->count;
+    CST_EXTEND(calls->brief, listed->at, listed->count);
+    if (listed->cycles)
+        CST_EXTEND(calls->brief_cycles, listed->cycles, listed->count);
     calls->weight += 2 * listed->count - 1;
     event->number = listed->count;
     event->position = listed->shift;

@@ -5,7 +5,7 @@
 #ifndef CST_EXPORT_HTML_KEPT_CALLS_H
 #define CST_EXPORT_HTML_KEPT_CALLS_H
 
-#include "decode/analysis/stacks/spans.h"
+#include "decode/export/html/recent_calls.h"
 
 enum cst_example {
     CST_TYPICAL_CALL,
@@ -23,15 +23,12 @@ struct cst_kept_call {
     uint64_t wanted : 1;
 };
 
-struct cst_track_calls {
-    /* In the order in which they ended, so that a call follows all that ran inside it. */
-    CST_LIST(struct cst_kept_call) list;
-    size_t sifted; /* the rest are recent, and may lie inside an example that has yet to end */
-};
+/* In the order in which they ended, so that a call follows all that ran inside it. */
+typedef CST_LIST(struct cst_kept_call) cst_track_calls;
 
 struct cst_examples {
-    const struct cst_routine *routine;
-    uint64_t instructions;       /* of all the routine's calls */
+    const struct cst_routine *routine; /* set with its first example */
+    uint64_t instructions;             /* of all the routine's calls */
     uint64_t count, next_choice; /* of its calls; and at which one a better typical one is sought */
     uint64_t median;             /* a running estimate */
     struct cst_example_call {
@@ -40,16 +37,20 @@ struct cst_examples {
     } calls[CST_EXAMPLE_COUNT];
 };
 
-/* Empty when zeroed. */
+/* Zero it, then set `shared`. */
 struct cst_kept_calls {
-    CST_LIST(struct cst_track_calls) tracks; /* by index */
-    CST_LIST(struct cst_examples) routines;  /* by ID */
-    uint64_t seen, instructions;
+    const struct cst_stack_shared *shared;
+    struct cst_recent_calls recent;
+    CST_LIST(cst_track_calls)
+    tracks; /* by index: the calls that were kept when they left `recent` */
+    CST_LIST(struct cst_examples) routines; /* by ID */
+    uint64_t instructions;
     uint64_t shortest; /* every call of this many instructions is kept */
     uint64_t forgone;  /* so many fewer of the first calls are kept, to leave room for long ones */
     size_t count, count_after_thinning;
 };
 
+/* It takes listed calls too. */
 void cst_keep_call(struct cst_kept_calls *kept, const struct cst_call_span *span);
 
 /* After the last call. The callers of each call that remains remain too. */

@@ -16,7 +16,7 @@ static void take_span(struct cst_spans *spans, struct cst_call_span *span)
 {
     struct cst_report *report = (struct cst_report *)spans;
 
-    if (span->routine && span->instructions)
+    if (span->instructions)
         cst_keep_call(&report->calls, span);
     else if (!span->routine && report->gaps.count < MOST_GAPS)
         CST_APPEND(report->gaps, *span);
@@ -51,6 +51,8 @@ int cst_report_gather(struct cst_report *report, struct cst_job *job, struct cst
     cst_crash_watch_start(&report->crashes, stacks);
     cst_spans_start(&report->spans, stacks);
     report->spans.take = take_span;
+    report->spans.takes_listed = true;
+    report->calls.shared = &stacks->shared;
     report->spans.depth_limit = job->request->depth ? job->request->depth : DEEPEST_CALL;
 
     int result = cst_flow_drain(input->flow, report->counter, NULL, err);

@@ -22,13 +22,13 @@ struct placed_call {
  * Depths come from how the calls nest, and not from the stack as it was known at the time: a return
  * can reveal a caller of all that ran before. The caller frees the result.
  */
-static struct placed_call *place(const struct cst_track_calls *calls)
+static struct placed_call *place(const cst_track_calls *calls)
 {
-    struct placed_call *placed = cst_alloc(calls->list.count, sizeof *placed);
+    struct placed_call *placed = cst_alloc(calls->count, sizeof *placed);
     CST_LIST(struct placed_call *) callers = { 0 };
 
-    for (size_t i = calls->list.count; i--;) {
-        const struct cst_kept_call *call = &calls->list.at[i];
+    for (size_t i = calls->count; i--;) {
+        const struct cst_kept_call *call = &calls->at[i];
 
         while (callers.count && callers.at[callers.count - 1]->call->position > call->position)
             callers.count--;
@@ -42,13 +42,13 @@ static struct placed_call *place(const struct cst_track_calls *calls)
 }
 
 /* Six numbers for each. To be short, each end is given from the one before. */
-static void write_calls(struct cst_report *report, const struct cst_track_calls *calls)
+static void write_calls(struct cst_report *report, const cst_track_calls *calls)
 {
     struct placed_call *placed = place(calls);
     struct cst_output *out = report->out;
     uint64_t end = 0;
 
-    for (size_t i = 0; i < calls->list.count; i++) {
+    for (size_t i = 0; i < calls->count; i++) {
         const struct cst_kept_call *call = placed[i].call;
         unsigned flags = (placed[i].kept_callees < call->callees ? CUT : 0) |
                          (cst_is_example(&report->calls, call, CST_TYPICAL_CALL) ? TYPICAL : 0) |
@@ -112,11 +112,11 @@ static void note_omissions(struct cst_report *report, size_t threads)
 {
     const struct cst_kept_calls *calls = &report->calls;
 
-    if (calls->count < calls->seen)
+    if (calls->count < calls->recent.seen)
         cst_report_omit(report,
                         "Timeline: %s calls of under %s instructions. A dashed edge marks their "
                         "callers. `cs-decode export --to timeline` has them.",
-                        cst_show_count(calls->seen - calls->count).text,
+                        cst_show_count(calls->recent.seen - calls->count).text,
                         cst_show_count(calls->shortest).text);
     if (report->spans.left_out)
         cst_report_omit(report, "Timeline: %s calls more than %zu frames deep.",
