@@ -319,34 +319,14 @@ uint64_t cst_stacks_catch_up(struct cst_stacks *stacks)
     return stacks->events + (size_t)(walk->event - walk->first);
 }
 
-/* Ends a batch, whether it was walked or passed. */
-static void note_activity(struct cst_stacks *stacks, const struct cst_batch *batch)
+/* Whether it was walked or passed. */
+static void end_batch(struct cst_stacks *stacks, const struct cst_batch *batch)
 {
     struct cst_source_stacks *state = &stacks->sources[batch->source->index];
-    const char *until = NULL;
 
     stacks->events += batch->count;
-    if (!stacks->shared.keeps_trail)
-        return;
-    for (const struct cst_event *event = batch->events + batch->count; event-- > batch->events;) {
-        if (event->type == CST_EVENT_RANGE || event->type == CST_EVENT_SUMMARY) {
-            const struct cst_leg *leg = event->digest;
-            bool has_leg = event->type == CST_EVENT_SUMMARY && event->code == CST_BEGINS_LEG;
-
-            state->activity =
-                (struct cst_activity){ { has_leg ? leg->early : event->block, event->load },
-                                       batch->context,
-                                       state->ticks,
-                                       until };
-            return;
-        }
-        if (event->type == CST_EVENT_EXCEPTION)
-            until = cst_exception_of(batch->source, event->number).name;
-        else if (event->type == CST_EVENT_GAP)
-            until = cst_gap_name(event->code);
-    }
-    if (!state->activity.until)
-        state->activity.until = until;
+    if (stacks->shared.keeps_trail)
+        cst_note_activity(&state->activity, batch, state->ticks);
 }
 
 static void walk_batch(struct cst_stacks *stacks, struct cst_stack *stack,
@@ -408,7 +388,7 @@ static void walk_batch(struct cst_stacks *stacks, struct cst_stack *stack,
     stacks->walk.event = end;
     cst_stacks_catch_up(stacks);
     stacks->walk.event = NULL;
-    note_activity(stacks, batch);
+    end_batch(stacks, batch);
 }
 
 static void pass_batch(struct cst_stacks *stacks, const struct cst_batch *batch)
@@ -427,7 +407,7 @@ static void pass_batch(struct cst_stacks *stacks, const struct cst_batch *batch)
         else if (event->type == CST_EVENT_GAP && event->code >= CST_GAP_TRACE_OFF)
             state->silence = silence_of(event);
     }
-    note_activity(stacks, batch);
+    end_batch(stacks, batch);
 }
 
 /* Observers may use the symbols whenever they are told something, so all of a walk is locked. */

@@ -4,16 +4,9 @@
 
 #include <pthread.h>
 
+#include "decode/analysis/stacks/activity.h"
 #include "decode/analysis/stacks/stack.h"
 #include "decode/select/criteria.h"
-
-/* The last instructions of a source, of any thread. It is kept along with the trails. */
-struct cst_activity {
-    struct cst_stack_run run;
-    struct cst_context context;
-    uint64_t ticks;
-    const char *until; /* the exception or the gap that has come since; else NULL */
-};
 
 struct cst_source_stacks {
     struct cst_activity activity;

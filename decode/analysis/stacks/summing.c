@@ -44,10 +44,13 @@ static const struct cst_trail *make_trail(struct cst_summer *worker)
         count += event->type == CST_EVENT_PATH ? event->code : 1;
     }
     for (trail->count = 0; next < worker->recent_count; next++) {
-        struct cst_batch one = { .events = &worker->recent[next % CST_TRAIL_LENGTH], .count = 1 };
+        const struct cst_event *event = &worker->recent[next % CST_TRAIL_LENGTH];
         struct cst_event ranges[CST_MOST_ATOMS];
 
-        cst_trail_add(trail, ranges, ranges + cst_unfold_batch(&one, ranges));
+        if (event->type == CST_EVENT_PATH)
+            cst_trail_add(trail, ranges, cst_unfold_path(*event, ranges));
+        else
+            trail->ring[trail->count++ % CST_TRAIL_LENGTH] = cst_run_of(event);
     }
     return trail;
 }

@@ -32,6 +32,21 @@ static void write_crash_in(struct cst_report *report, struct cst_crash_watch *wa
     cst_dwarf_close(dwarf);
 }
 
+/* Every block that ran is known by now, whichever thread ran it. */
+static bool kernel_may_have_died(const struct cst_input *input)
+{
+    struct cst_routines *routines = cst_flow_stacks(input->flow)->routines;
+
+    for (uint32_t id = 0; id < cst_program_block_count(input->program); id++) {
+        const struct cst_block *block = cst_program_block(input->program, id);
+        struct cst_place place = cst_place_at(routines, block->mapping, block->start);
+
+        if (cst_is_named(&place) && cst_routine_of(routines, &place)->kernel_part >= CST_OOPSES)
+            return true;
+    }
+    return false;
+}
+
 /* The report's own pass leaves out threads in which the kernel may have died. */
 static bool needs_wider_pass(const struct cst_report *report, const struct cst_selection *wider)
 {
@@ -40,7 +55,8 @@ static bool needs_wider_pass(const struct cst_report *report, const struct cst_s
 
     CST_EACH (thread, rec->threads)
         has_command |= (*thread)->targeted;
-    return has_command && wider->all != report->decoded.selection->all && !rec->filter.no_kernel;
+    return has_command && wider->all != report->decoded.selection->all && !rec->filter.no_kernel &&
+           kernel_may_have_died(report->input);
 }
 
 static void write_crash(struct cst_report *report)
