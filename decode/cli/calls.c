@@ -1,5 +1,5 @@
 /* calls: the calls and returns of each thread, in order. */
-#include "decode/analysis/stacks/timed_calls.h"
+#include "decode/analysis/stacks/brief_calls.h"
 #include "decode/cli/backtrace.h"
 #include "decode/cli/times.h"
 #include "decode/job/caveats.h"
@@ -31,6 +31,10 @@ struct calls {
     bool json, has_times;
     CST_LIST(struct thread_lines) threads; /* by track index */
     const char *separator;                 /* before the next JSON record */
+
+    /* The bounds last shown, and their text. All calls between two timestamps have the same. */
+    struct cst_duration bounded;
+    char bounds[64], *bounds_end;
 
     /* A call is held back in case it makes no other, and so fits on one line. */
     struct cst_call_event held; /* its `track` is NULL if there is none */
@@ -104,7 +108,10 @@ static char *write_figures(struct calls *calls, char *line, const struct cst_cal
 
         at = write_column(at, line + DURATION_END, text,
                           cst_write_estimate(text, clock, duration.estimate));
-        at = write_column(at, line + BOUNDS_END, text, cst_write_bounds(text, clock, duration));
+        if (!calls->bounds_end || duration.at_least != calls->bounded.at_least ||
+            duration.at_most != calls->bounded.at_most)
+            calls->bounds_end = cst_write_bounds(calls->bounds, clock, calls->bounded = duration);
+        at = write_column(at, line + BOUNDS_END, calls->bounds, calls->bounds_end);
     }
     if (begins && begins->at.earliest != CST_NO_TIME) {
         struct thread_lines *lines = lines_of(calls, begins);
@@ -377,6 +384,7 @@ int cst_view_calls(struct cst_job *job, struct cst_error *err)
     cst_timed_calls_start(&calls.timed, cst_flow_stacks(input->flow));
     cst_flow_stacks(input->flow)->shared.keeps_trail = true; /* it names system calls */
     calls.timed.take = take;
+    calls.timed.take_brief = cst_unfold_brief_calls;
     calls.timed.depth_limit = job->request->depth;
     if (calls.json)
         cst_put_text(job->out, "{\"calls\":[");

@@ -37,7 +37,7 @@ static inline struct cst_latency_row *row_of_function(struct cst_latency *latenc
 {
     if (id < latency->by_routine.count && latency->by_routine.at[id].judged)
         return latency->by_routine.at[id].row;
-    return judge(latency, latency->shared->routines->list.at[id]);
+    return judge(latency, latency->calls.shared->routines->list.at[id]);
 }
 
 static bool is_asked_for(const struct cst_latency_request *request,
@@ -183,7 +183,7 @@ static void take_brief(struct cst_timed_calls *calls, const struct cst_call_even
     struct cst_latency *latency = (struct cst_latency *)calls;
     const struct cst_leg_call *call = brief->at, *end = call + brief->count;
 
-    (void)CST_SLOT(latency->by_routine, latency->shared->routines->list.count);
+    (void)CST_SLOT(latency->by_routine, latency->calls.shared->routines->list.count);
     count_cycles_of_brief(latency, brief);
     if (brief->pace && cst_keeps_within_bounds(brief->pace, call->start, event->own)) {
         const struct cst_pace pace = *brief->pace;
@@ -261,7 +261,7 @@ static void keep_brief(struct cst_latency *latency, struct cst_latency_row *row,
     while (after < end && after->depth > call->depth)
         after++;
     cst_begin_span(alone, (struct cst_open_span){ 0 });
-    cst_add_brief_calls(alone, latency->shared, call, after);
+    cst_add_brief_calls(alone, latency->calls.shared, call, after);
 
     cst_parts parts = cst_parts_of_span(alone);
 
@@ -277,7 +277,7 @@ static void take_brief_with_parts(struct cst_timed_calls *calls, const struct cs
     const struct cst_leg_call *call = brief->at, *end = call + brief->count;
 
     if (open->spans.count)
-        cst_add_brief_calls(open, latency->shared, call, end);
+        cst_add_brief_calls(open, latency->calls.shared, call, end);
     if (latency->request.subject != CST_OF_FUNCTIONS)
         return;
     count_cycles_of_brief(latency, brief);
@@ -303,7 +303,7 @@ void cst_latency_start(struct cst_latency *latency, struct cst_stacks *stacks,
     bool of_functions = request.subject == CST_OF_FUNCTIONS;
 
     request.with_cycles &= stacks->shared.has_cycles;
-    *latency = (struct cst_latency){ .request = request, .shared = &stacks->shared };
+    *latency = (struct cst_latency){ .request = request };
     for (size_t i = 0; of_functions && i < request.name_count; i++)
         CST_APPEND(latency->names, cst_name_open(stacks->routines->symbols, request.names[i]));
     cst_timed_calls_start(&latency->calls, stacks);

@@ -27,7 +27,6 @@ struct cst_latency {
     /* After cst_latency_finish: those whose slowest call is furthest from the median come first. */
     CST_LIST(struct cst_latency_row *) rows;
 
-    const struct cst_stack_shared *shared;
     CST_LIST(struct cst_routine_row) by_routine; /* by ID */
     struct cst_table by_name;
     CST_LIST(struct cst_open_calls) threads; /* by track index */

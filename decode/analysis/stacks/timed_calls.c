@@ -185,8 +185,7 @@ static void drop_given(struct cst_timed_calls *calls)
     calls->given = calls->brief_given = calls->weight_given = 0;
 }
 
-/* Gives out the events that can be placed, and the oldest up to a weight of `forced` in any case.
- */
+/* Gives out the events that can be placed, and in any case the oldest up to a weight `forced`. */
 static void give_waiting(struct cst_timed_calls *calls, size_t forced)
 {
     for (; calls->given < calls->waiting.count; calls->given++) {
@@ -227,8 +226,7 @@ static inline struct cst_call_event *add(struct cst_timed_calls *calls,
 
     struct cst_call_event *event = &calls->waiting.at[calls->waiting.count++];
 
-    /* Field by field: gcc clears a struct of this size with an instruction that is slow to start.
-     */
+    /* Field by field: gcc clears a large struct with an instruction that is slow to start. */
     event->track = stack->track;
     event->source = stack->source;
     event->life = stack->new_program ? NULL : stack->life;
@@ -318,7 +316,8 @@ static bool take_calls(struct cst_observer *observer, const struct cst_stack *st
     if (!calls->take_brief || calls->weight + 2 * listed->count > LONGEST_WAIT)
         return false;
 
-    struct cst_call_event *event = add(calls, stack, CST_BRIEF_CALLS, 0);
+    struct cst_call_event *event =
+        add(calls, stack, CST_BRIEF_CALLS, cst_announced_level(stack) + 1);
 
     CST_EXTEND(calls->brief, listed->at, listed->count);
     if (listed->cycles)
@@ -327,6 +326,7 @@ static bool take_calls(struct cst_observer *observer, const struct cst_stack *st
     event->number = listed->count;
     event->position = listed->shift;
     event->own = listed->until;
+    event->total.instructions = stack->unselected;
     if (!stack->has_timestamps)
         give_waiting(calls, 0);
     return true;
@@ -425,6 +425,7 @@ void cst_timed_calls_start(struct cst_timed_calls *calls, struct cst_stacks *sta
                       .gap = gap,
                       .time = pass_time,
                       .take_calls = take_calls },
+        .shared = &stacks->shared,
         .clock = &stacks->tracks->rec->clock,
     };
     cst_stacks_watch(stacks, &calls->observer);

@@ -83,8 +83,10 @@ enum cst_call_event_type {
     CST_TAKES_CPU,
     CST_TRACE_GAP,
 
-    /* Only for `take_brief`: `number` of them. `position` is their `shift`, and `own` their
-     * `until`. */
+    /*
+     * Only for `take_brief`: `number` of them. `position` is their `shift`, `own` their `until`,
+     * and `total` what the track has run that is not selected.
+     */
     CST_BRIEF_CALLS,
 };
 
@@ -115,14 +117,12 @@ struct cst_timed_calls {
     /* The caller sets these. `start` is when it began, for an event that ends something. */
     void (*take)(struct cst_timed_calls *, const struct cst_call_event *,
                  const struct cst_moment *start);
-    /*
-     * With no `depth_limit`, this may be set too. Brief calls may then come in bulk, and not to
-     * `take`.
-     */
+    /* If this is set too, brief calls may come in bulk instead, whatever their depth. */
     void (*take_brief)(struct cst_timed_calls *, const struct cst_call_event *,
                        const struct cst_brief_calls *);
     size_t depth_limit; /* as --depth: what lies deeper is left out, as is all outside --within */
 
+    const struct cst_stack_shared *shared;
     const struct cst_clock *clock;
     CST_LIST(struct cst_track_times) tracks; /* by index */
     CST_LIST(struct cst_call_event) waiting; /* oldest first */
