@@ -327,3 +327,27 @@ def test_time_off_the_cpu_is_not_charged_to_the_interrupt_that_led_to_it(tmp_pat
     away, *others = slow["why"]
     assert (slow["number"], away["kind"], away["name"]) == (2, "off-cpu", "IRQ")
     assert 80 <= away["time"] <= slow["time"] - sum(why["time"] for why in others)
+
+
+# Two CPUs run under one context ID, as when that is a process's. Timestamps come within calls.
+SHARED_ID = """
+[config]
+timestamps on
+[code a64 0x1000]
+.type work, %function
+.type main, %function
+main:    bl work
+         b main
+work:    isb
+         ret
+""" + "".join(f"[{section}]\nstart main el0 tid=5\ntimestamp {start}\n" + "".join(
+    f"atom EE\ntimestamp {start + 10 * n}\natom E\naddress main+4\natom E\n" for n in range(1, 5))
+    + "atom EEE\naddress main+4\n" for section, start in [("trace", 10), ("trace 1", 15)])
+
+
+def test_no_instruction_is_lost_where_two_cpus_share_a_thread_id(tmp_path):
+    TextTrace(SHARED_ID, tmp_path)
+    found = decode_json("calls", tmp_path, "--elf", tmp_path / "code1.elf")
+    assert found["instructions"] == 38 == sum(
+        record["instructions"] for record in found["calls"]
+        if record["type"] == "return" and record["depth"] == 0)
