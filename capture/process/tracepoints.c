@@ -2,8 +2,8 @@
 
 #include <fcntl.h>
 #include <linux/io_uring.h>
+#include <linux/mount.h>
 #include <sys/ioctl.h>
-#include <sys/mount.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -34,10 +34,10 @@ struct sample_head {
 /* The mount that this makes is in no folder, and ends with its descriptor. It needs Linux 5.2. */
 static int mount_tracefs(void)
 {
-    int context = fsopen("tracefs", FSOPEN_CLOEXEC);
-    int root = fsconfig(context, FSCONFIG_CMD_CREATE, NULL, NULL, 0) < 0
+    int context = (int)syscall(SYS_fsopen, "tracefs", FSOPEN_CLOEXEC);
+    int root = syscall(SYS_fsconfig, context, FSCONFIG_CMD_CREATE, NULL, NULL, 0) < 0
                    ? -1
-                   : fsmount(context, FSMOUNT_CLOEXEC, 0);
+                   : (int)syscall(SYS_fsmount, context, FSMOUNT_CLOEXEC, 0);
 
     cst_close_once(&context);
     return root;
