@@ -67,6 +67,8 @@ def test_missing_programs_are_named_by_package(tmp_path):
     (["--board", "juno-r9", "true"], "whale2"),
     (["--cpus", 7, "true"], "juno-r2 has 1 to 6 CPUs"),
     (["--kernel", "5.4", "true"], "5.4 is not a file, nor 6.1, 6.12, newest"),
+    (["--after-panic", "true", "--in-memory", "true"], "no --in-memory"),
+    (["--after-panic", "true", "--power-down", "true"], "cannot go with --power-down"),
     (["--dead-etm", 6, "true"], "no CPU 6"),
     (["--share", "no-such-folder", "true"], "no-such-folder is not a folder"),
 ])
