@@ -125,7 +125,7 @@ static void put_histogram(struct cst_output *out, const struct cst_distribution 
 }
 
 static void put_part(struct cst_output *out, const struct cst_latency *latency,
-                     const struct cst_part *part)
+                     const struct cst_measured_call *call, const struct cst_part *part)
 {
     static const char *const prefixes[] = {
         [CST_PART_FUNCTION] = "in ",
@@ -146,7 +146,9 @@ static void put_part(struct cst_output *out, const struct cst_latency *latency,
     cst_put_text(out, part->name == cst_off_the_cpu ? "" : prefixes[part->kind]);
     cst_put_text(out, part->name);
     if (part->kind == CST_PART_UNEXPLAINED)
-        cst_put_text(out, ": code that is not traced ran, or instructions took longer");
+        cst_put_text(out, call->cost.instructions
+                              ? ": code that is not traced ran, or instructions took longer"
+                              : ": its handler is not traced");
     if (part->caller)
         cst_put_format(out, " (under %s)", part->caller);
     if (part->count > 1)
@@ -176,7 +178,7 @@ static void put_call(struct cst_output *out, const struct cst_latency *latency,
     }
     cst_put_text(out, "\n");
     CST_EACH (part, call->parts)
-        put_part(out, latency, part);
+        put_part(out, latency, call, part);
     free(thread);
 }
 

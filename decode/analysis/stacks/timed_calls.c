@@ -385,14 +385,6 @@ static void gap(struct cst_observer *observer, const struct cst_stack *stack,
         add(calls, stack, CST_TRACE_GAP, level)->code = event->code;
 }
 
-/* The latest time at which a timestamp may have been sent. `time` is that of its `ticks`. */
-static uint64_t latest_at(const struct cst_timed_calls *calls, uint64_t ticks, uint64_t time)
-{
-    if (!calls->is_coarse || calls->step == 1)
-        return time;
-    return calls->step ? time_of(calls, ticks + calls->step - 1) : CST_NO_TIME;
-}
-
 static void pass_time(struct cst_observer *observer, const struct cst_stack *stack, bool measured)
 {
     struct cst_timed_calls *calls = (struct cst_timed_calls *)observer;
@@ -400,11 +392,17 @@ static void pass_time(struct cst_observer *observer, const struct cst_stack *sta
     uint64_t time = time_of(calls, stack->ticks);
 
     if (measured) {
+        bool stands_still = times->timed && time == times->earliest &&
+                            cst_position_of(stack) > times->open.from.instructions;
+
         measure_step(calls, stack->ticks);
-        calls->is_coarse |= calls->differences >= ENOUGH_FOR_STEP ||
-                            (times->timed && time == times->earliest &&
-                             cst_position_of(stack) > times->open.from.instructions);
-        close_interval(calls, times, time, latest_at(calls, stack->ticks, time));
+        calls->is_coarse |= stands_still || calls->differences >= ENOUGH_FOR_STEP;
+        if (stands_still && !calls->step)
+            return; /* nothing bounds what has run until the clock first moves */
+
+        uint64_t slack = calls->is_coarse && calls->step ? calls->step - 1 : 0;
+
+        close_interval(calls, times, time, slack ? time_of(calls, stack->ticks + slack) : time);
     } else if (!times->timed) {
         times->open.start = time;
     }
