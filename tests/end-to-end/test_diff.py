@@ -196,7 +196,7 @@ def test_retries_and_gaps_are_no_partings(tmp_path, b, parts, complete):
     assert (found["divergence"] is not None, found["complete"]) == (parts, complete)
 
 
-@pytest.mark.parametrize("rounds, compared", [(40_000, "whole"), (60_000, "too-unlike")])
+@pytest.mark.parametrize("rounds, compared", [(24_000, "whole"), (26_000, "too-unlike")])
 def test_runs_that_part_in_every_round_are_given_up_and_still_counted(tmp_path, rounds, compared):
     for name, atoms in ("a", "NEE"), ("b", "NNE"):
         (tmp_path / name).mkdir()

@@ -7,8 +7,8 @@ enum {
     LISTED_FRAMES = 256,
     /* Two threads may part so many times, and once more for so many instructions that A's has run.
      */
-    FREE_PARTINGS = 50000,
-    INSTRUCTIONS_PER_PARTING = 2000,
+    FREE_PARTINGS = 25000,
+    INSTRUCTIONS_PER_PARTING = 10000,
 };
 
 void cst_comparison_free(struct cst_comparison *comparison)

@@ -220,6 +220,38 @@ static json_t *row_json(const struct cst_diff_row *row)
                      count(row->calls[1]));
 }
 
+struct line_reading {
+    const struct cst_diff *diff;
+    unsigned run;
+};
+
+static void *read_lines(void *context)
+{
+    const struct line_reading *reading = context;
+    const struct cst_side *run = &reading->diff->sides[reading->run];
+
+    CST_EACH (parting, reading->diff->comparison.partings) {
+        const struct cst_diff_step *step = step_of(run, (*parting)->ways[reading->run].fork);
+
+        if (step->code)
+            line_at(run, step->code, step->offset);
+    }
+    return NULL;
+}
+
+/* Reading a unit's lines can take longer than decoding a small trace, so both runs do it at once.
+ */
+static void read_lines_of_both(const struct cst_diff *diff)
+{
+    struct line_reading readings[] = { { diff, 0 }, { diff, 1 } };
+    pthread_t thread;
+
+    if (!diff->sides[1].has_thread || pthread_create(&thread, NULL, read_lines, &readings[1]))
+        return;
+    read_lines(&readings[0]);
+    pthread_join(thread, NULL);
+}
+
 json_t *cst_diff_json(const struct cst_diff *diff)
 {
     json_t *first = json_null(), *later = json_array(), *threads = json_array();
@@ -227,6 +259,7 @@ json_t *cst_diff_json(const struct cst_diff *diff)
     bool complete = diff->pairing.list.count;
     const struct cst_side *runs = diff->sides;
 
+    read_lines_of_both(diff);
     CST_EACH (parting, diff->comparison.partings) {
         if (parting == diff->comparison.partings.at)
             first = parting_json(runs, *parting, true);
