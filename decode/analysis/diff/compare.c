@@ -368,6 +368,12 @@ static bool go_together(struct cst_comparison *comparison, struct cst_pair *pair
         pair->state = CST_COMPARED_WHOLE;
         return true;
     }
+
+    const struct cst_diff_step *a = cst_peek(&walks[0], 0), *b = cst_peek(&walks[1], 0);
+
+    if (is_fork(a, b) && a->kind == CST_STEP_BRANCH &&
+        !cst_is_build_difference(&comparison->builds, a))
+        return part(comparison, pair);
     if (!is_at_gap(&walks[0]) && !is_at_gap(&walks[1]) &&
         cst_notice_change(&comparison->builds, walks))
         return true;

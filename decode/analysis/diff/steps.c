@@ -42,8 +42,8 @@ static uint32_t add(struct cst_diff_steps *steps, struct cst_diff_step step)
 void cst_steps_start(struct cst_diff_steps *steps, struct cst_routines *routines, unsigned run)
 {
     *steps = (struct cst_diff_steps){ .growth = PTHREAD_MUTEX_INITIALIZER, .routines = routines };
-    for (uint8_t kind = 0; kind < CST_STEP_ENTER; kind++)
-        add(steps, (struct cst_diff_step){ .site = (uint64_t)run << 32, .kind = kind });
+    for (unsigned kind = 0; kind < CST_STEP_ENTER; kind++)
+        add(steps, (struct cst_diff_step){ .site = (uint64_t)run << 32, .kind = (uint8_t)kind });
 }
 
 void cst_steps_free(struct cst_diff_steps *steps)

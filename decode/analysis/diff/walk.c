@@ -121,6 +121,7 @@ static void catch_up(struct cst_walk *walk, const levels_ahead levels, const str
             walk->frames.at[walk->frames.count - 1].last =
                 steps[level->latest[CST_KEY_STAYS] - 1].index;
         if (level < top) {
+            /* NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): it was entered. */
             struct cst_taken_step entry = steps[level->latest[CST_KEY_ENTERS] - 1];
 
             CST_APPEND(walk->frames, (struct cst_walk_frame){ entry.index, entry.amount, 0 });
