@@ -81,6 +81,13 @@ def test_addresses_cpus_the_kernel_and_the_build_are_no_differences(a, b):
     assert bool(found["changed"]) == (b in ("optimised-bad", "stripped-bad"))
 
 
+def test_the_kernel_that_a_selection_leaves_out_changes_no_parting():
+    def places(found):
+        return [(parting["place"], parting["times"]) for parting in partings(found)]
+
+    assert places(diff("good-whole", "bad", "--user")) == places(diff("good", "bad"))
+
+
 def test_another_optimisation_level_still_shows_the_branch_that_leads_to_a_call():
     clamp, = [parting for parting in partings(diff("good", "optimised-bad"))
               if parting["function"] == "clampv"]

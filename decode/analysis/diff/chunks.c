@@ -91,6 +91,7 @@ static void read_batch(struct cst_paths *paths, struct cst_chunk *chunk,
                        const struct cst_batch *batch)
 {
     struct cst_path *path = cst_path_of(paths, cst_track_of(paths->stacks->tracks, batch));
+    uint64_t before = path->position;
     size_t applied = 0;
 
     for (const struct cst_event *range = batch->events, *end = range + batch->count; range < end;
@@ -121,7 +122,11 @@ static void read_batch(struct cst_paths *paths, struct cst_chunk *chunk,
         if (index)
             add(chunk, path, index, (uint32_t)path->position);
     }
-    while (path->spans) /* they do not outlast the batch, even if a CPU's time is wrong */
+    /*
+     * Spans do not outlast their batch, even if a CPU's time is wrong. A batch with no instructions
+     * may be the flow's preface to one that the stacks have walked already.
+     */
+    while (path->spans && path->position > before)
         apply(chunk, path, &path->changes.at[applied++]);
     if (path->position - path->counted > INT32_MAX / 2 && path->has_begun)
         add(chunk, path, CST_STEP_COUNT, (uint32_t)(path->counted = path->position));
