@@ -10,11 +10,16 @@ from support.programs import BUILD, CORPUS, decode, run
 PLACE = BUILD / "bench/inputs"
 MIB = 1 << 20
 
-FILES = {"workload": board.Program("tests/bench/programs/workload.c", "-O2")}
+FILES = {name: board.Program("tests/bench/programs/workload.c", *flags) for name, flags in {
+    "workload": ["-O2"], "unoptimised": ["-O0"], "reseeded": ["-O2", "-DSEED=2"]}.items()}
 CAPTURE = "cs-capture --board juno-r2 --buffer-size 64M "
 SCRIPTS = {
     "user": CAPTURE + "--user -- ./workload compute 16",
     "small": CAPTURE + "--user -- ./workload compute 1",
+    **{f"{size}-{name}": f"{CAPTURE}--user {command} compute {rounds}"
+       for size, rounds in [("user", 16), ("small", 1)]
+       for name, command in [("again", "--cpu 1 -- ./workload"), ("O0", "-- ./unoptimised"),
+                             ("reseeded", "-- ./reseeded")]},
     "kernel": CAPTURE + "--cycles -- ./workload switch 2000",
     "brief-kernel": CAPTURE + "-- ./workload switch 10",
     "mappings": CAPTURE + "--user -- sh -c 'for i in $(seq 700); do ./workload || :; done'",

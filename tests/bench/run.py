@@ -144,18 +144,31 @@ def views():
     row("`info`", *map(show, base))
     for words in ["list", "list -F addr,sym", "list -S", "list --last 100", "events", "profile",
                   "profile --by line", "annotate", "calls", "calls --depth 1", "latency",
-                  "crash", "diff", "export --to perfetto",
+                  "crash", "export --to perfetto",
                   *(f"export --to {to}" for to in ["folded", "timeline", "timeline --depth 1",
                                                    "lcov", "autofdo", "html"])]:
         cells = []
         for arguments, info_time in zip(cases.values(), base):
-            command = [DECODE, *words.split(), *arguments, *arguments[:1] * (words == "diff")]
+            command = [DECODE, *words.split(), *arguments]
             try:
                 taken = seconds(*command, fewest=1)
                 cells.append(f"{show(taken)}, {times(info_time, taken)}")
             except Refused:
                 cells.append("needs DWARF or `--image`")
         row(f"`{words}`", *cells)
+
+
+def diff():
+    pairs = {f"{name}, {size}": lambda a=first, b=f"{first}-{other}": [captured(a), captured(b)]
+             for size, first in [("1 MiB", "small"), ("19 MiB", "user")]
+             for name, other in [("a second run", "again"), ("`-O0` against `-O2`", "O0"),
+                                 ("other data", "reseeded")]}
+    for name in "cc1, six interleaved CPUs", "board: kernel, context switches, cycles":
+        pairs[f"{name}, against itself"] = lambda name=name: [A64[name]()] * 2
+    row = table("`diff` against `profile` of the first run", "runs", "`profile`", "`diff`", "")
+    for name, (a, b) in each(pairs):
+        alone, both = seconds(DECODE, "profile", a), seconds(DECODE, "diff", a, b)
+        row(name, show(alone), show(both), times(alone, both))
 
 
 def coverage():
@@ -210,7 +223,7 @@ def capture():
 
 def main(names):
     parts = {part.__name__: part for part in (
-        info, protocols, threads, summing, packets, perf, views, coverage, formats, latency,
+        info, protocols, threads, summing, packets, perf, views, diff, coverage, formats, latency,
         scaling, capture, spe, replay)}
     if set(names) - set(parts):
         sys.exit(f"the parts are: {' '.join(parts)}")

@@ -9,6 +9,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#ifndef SEED
+#define SEED 1
+#endif
+
 enum {
     WORDS = 2000,
     WORD_SIZE = 24,
@@ -23,7 +27,7 @@ static int compare_words(const void *a, const void *b)
 static int compute(long rounds, int count, useconds_t nap)
 {
     static char words[WORDS][WORD_SIZE];
-    unsigned seed = 1;
+    unsigned seed = SEED;
     int matches = 0;
     regex_t pattern;
 
