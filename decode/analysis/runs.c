@@ -53,6 +53,7 @@ struct part {
     bool counts, omits;              /* the ranges of its present context */
     struct cst_event before;         /* the last range or path, until what follows is seen */
     bool has_before;
+    struct cst_table in_user_code;   /* by thread */
     const struct cst_block *leaving; /* at its end */
     CST_LIST(struct outcome) outcomes;
     CST_LIST(struct jump) jumps;
@@ -360,21 +361,32 @@ static void sum_jumps(struct cst_worker_runs *worker)
     worker->listed.count = 0;
 }
 
+static bool has_ranges(const struct cst_batch *batch)
+{
+    for (size_t i = 0; i < batch->count; i++)
+        if (batch->events[i].type == CST_EVENT_RANGE || batch->events[i].type == CST_EVENT_PATH)
+            return true;
+    return false;
+}
+
 static size_t digest(void *opaque, const struct cst_batch *batch, struct cst_event *events)
 {
     struct part *part = opaque;
     const struct cst_runs *runs = part->runs;
+    uintptr_t thread = (uintptr_t)batch->context.thread;
     size_t count = batch->count;
 
-    /* The test's answer may change at any moment, so it is asked once for each context. */
     if (!part->source || batch->events->type == CST_EVENT_CONTEXT) {
         if (part->has_before)
             count_last(part->worker, &part->before);
         part->has_before = false;
         part->source = batch->source;
-        part->counts = runs->test.takes(runs->test.user, &batch->context);
+        part->counts = runs->test.takes(runs->test.user, &batch->context,
+                                        cst_table_get(&part->in_user_code, thread, 0));
         part->omits = runs->test.omits(runs->test.user, &batch->context);
     }
+    if (batch->context.level == 0 && has_ranges(batch))
+        cst_table_put(&part->in_user_code, thread, 0, part);
     if (part->counts) {
         count_batch(part, batch);
         sum_jumps(part->worker);
@@ -427,6 +439,7 @@ static void release(void *opaque)
     free(part->outcomes.at);
     free(part->jumps.at);
     free(part->strays.at);
+    cst_table_free(&part->in_user_code);
     free(part);
 }
 

@@ -16,7 +16,8 @@ struct cst_branch_target {
 /* Any thread may ask it whether the ranges of a context are sure to be counted, or sure not to be.
  */
 struct cst_context_test {
-    bool (*takes)(const void *user, const struct cst_context *context);
+    /* It is told whether the stretch has shown the thread in user code before. */
+    bool (*takes)(const void *user, const struct cst_context *context, bool has_run_user_code);
     bool (*omits)(const void *user, const struct cst_context *context);
     const void *user;
 };

@@ -1,11 +1,9 @@
 #include "decode/select/filter.h"
 
-#include <inttypes.h>
-#include <stdatomic.h>
-
 #include "decode/analysis/stacks/cycles.h"
 #include "decode/select/periods.h"
 #include "decode/select/within.h"
+#include <inttypes.h>
 
 enum verdict {
     LEFT,
@@ -23,7 +21,7 @@ struct cst_event_filter {
     const struct cst_image *home; /* of the last of the selection's `functions` that ran */
     struct cst_within *within;    /* NULL unless the selection needs call stacks */
     struct cst_cycles *cycles;    /* NULL unless cycles are estimated */
-    atomic_bool launching;
+    bool sees_launch, launching;  /* the first never changes, so the workers may read it */
     bool skips_start, may_end_early;
 
     /* Once the calls of --within have ended: their source, and the batches read since. */
@@ -67,7 +65,7 @@ struct cst_event_filter *cst_filter_open(struct cst_criteria *criteria,
     filter->engine = engine;
     filter->skips_start = options->from_ticks;
     filter->may_end_early = !selection->until;
-    filter->launching =
+    filter->sees_launch = filter->launching =
         criteria->launched && !options->tail_bytes && !options->from_ticks && !options->from;
     filter->was_taken = cst_alloc(criteria->tracks.rec->sources.count, sizeof *filter->was_taken);
     if (needs_stacks(criteria))
@@ -134,7 +132,7 @@ bool cst_filter_takes_whole_batches(const struct cst_event_filter *filter)
 }
 
 bool cst_filter_surely_takes(const struct cst_event_filter *filter,
-                             const struct cst_context *context)
+                             const struct cst_context *context, bool has_run_user_code)
 {
     const struct cst_criteria *criteria = filter->criteria;
     const struct cst_selection *selection = criteria->selection;
@@ -142,7 +140,8 @@ bool cst_filter_surely_takes(const struct cst_event_filter *filter,
     return !cst_selects_within_threads(selection) &&
            (!selects_level(selection) ||
             (context->level >= 0 && (context->level > 0) == selection->kernel)) &&
-           !(filter->launching && context->thread == criteria->launched) &&
+           (!filter->sees_launch || context->thread != criteria->launched || context->level == 0 ||
+            has_run_user_code) &&
            cst_criteria_has_thread(criteria, context->thread, cst_tid_of(context));
 }
 

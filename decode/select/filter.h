@@ -41,7 +41,7 @@ bool cst_filter_takes_whole_batches(const struct cst_event_filter *filter);
 
 /* Whether it will take every range of a later batch in that context. Any thread may ask. */
 bool cst_filter_surely_takes(const struct cst_event_filter *filter,
-                             const struct cst_context *context);
+                             const struct cst_context *context, bool has_run_user_code);
 
 /* As cst_engine_checkpoint; NULL where a filter that is opened there would not go on alike. */
 struct cst_checkpoint *cst_filter_checkpoint(const struct cst_event_filter *filter);

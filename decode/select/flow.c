@@ -206,9 +206,11 @@ struct cst_engine *cst_flow_engine_to_digest(struct cst_flow *flow)
     return (struct cst_engine *)cst_flow_engine(flow);
 }
 
-static bool surely_takes(const void *opaque, const struct cst_context *context)
+static bool surely_takes(const void *opaque, const struct cst_context *context,
+                         bool has_run_user_code)
 {
-    return cst_filter_surely_takes(((const struct cst_flow *)opaque)->filter, context);
+    return cst_filter_surely_takes(((const struct cst_flow *)opaque)->filter, context,
+                                   has_run_user_code);
 }
 
 static bool surely_omits(const void *opaque, const struct cst_context *context)
