@@ -193,6 +193,12 @@ static bool has_file_of(const struct cst_walk *walk, const struct cst_function *
     return false;
 }
 
+/* Its code may yet differ, as a kernel patches itself, but not in what is inlined. */
+static bool has_same_build(const struct cst_walk *walk, const struct cst_function *function)
+{
+    return function->image && function->image->build_id && has_file_of(walk, function);
+}
+
 /* Code without symbols can be compared only with the same file. */
 static bool lacks_counterpart(struct cst_builds *builds, const struct cst_walk walks[2],
                               unsigned run, const struct cst_function *function)
@@ -223,7 +229,7 @@ enum cst_call_verdict cst_judge_call(struct cst_builds *builds, const struct cst
         return verdict->is;
     if (lacks_counterpart(builds, walks, run, entry->function))
         verdict->is = CST_INLINED_IN_OTHER;
-    else if (caller &&
+    else if (caller && !has_same_build(&walks[!run], caller->function) &&
              (family_of(builds, caller).reshaped ||
               (!(last[run] && last[run]->is_indirect) &&
                !has_file_of(&walks[!run], caller->function))) &&
@@ -263,8 +269,10 @@ bool cst_notice_change(struct cst_builds *builds, const struct cst_walk walks[2]
         if (places[0]->family != places[1]->family ||
             places[0]->code->shape == places[1]->code->shape)
             return false;
-    } else if (!places[0] && !places[1] &&
-               cst_peek(&walks[0], 0)->kind == cst_peek(&walks[1], 0)->kind) {
+    } else if ((has_same_build(&walks[0], known->function) &&
+                has_same_build(&walks[1], known->function)) ||
+               (!places[0] && !places[1] &&
+                cst_peek(&walks[0], 0)->kind == cst_peek(&walks[1], 0)->kind)) {
         return false;
     }
     /* With the same code, both would have come to the function's first branch. */
