@@ -69,16 +69,25 @@ void cst_process_at_call(struct cst_processes *processes, struct cst_process *pr
     (registers->entering ? enter_call : leave_call)(processes, process, registers);
 }
 
+static bool had_code_at(const struct cst_memory *memory, uint64_t address, uint64_t time)
+{
+    cst_region_list parts = cst_regions_copy(memory, address, address + sizeof address);
+    bool had = false;
+
+    CST_EACH (part, parts)
+        had |= cst_region_was_code(part, time);
+    free(parts.at);
+    return had;
+}
+
 /* The call names its target by an ID that may be another namespace's, so the address must tell. */
 static void take_poke(struct cst_processes *processes, const struct cst_reported_call *call)
 {
-    uint64_t address = call->arguments[2];
-
     CST_EACH (entry, processes->by_pid) {
         const struct cst_process *process = entry->value;
 
         if (process && !process->followed && process->memory.pid != call->pid &&
-            cst_regions_touch(&process->memory, address, address + sizeof address))
+            had_code_at(&process->memory, call->arguments[2], call->time))
             cst_process_note_write(processes, process->memory.pid, call->time);
     }
 }

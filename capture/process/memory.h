@@ -33,7 +33,7 @@ struct cst_region {
     bool backdated;      /* that look counts from map.time, as it cannot have changed since */
     uint64_t since;      /* the last time at which its contents were known */
     uint64_t unproven;   /* `since` as it was, should a record show that its last looks came late */
-    uint64_t unsealed;   /* when it last became `changing`, having not been; or 0 */
+    uint64_t unsealed;   /* when it last became `changing`; or 0 */
     uint64_t read_until; /* when its first look ended */
     uint64_t looked_until; /* and when its last did */
     uint64_t cost;         /* of a look, in pages */

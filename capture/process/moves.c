@@ -3,12 +3,6 @@
 #include "capture/process/pages.h"
 #include "capture/process/regions.h"
 
-/* A look may have found it gone before the news of `time` came. */
-static bool was_code(const struct cst_region *region, uint64_t time)
-{
-    return region->live || (region->map.name && !region->map.is_data && region->since > time);
-}
-
 /* The copies of such a region still hold when it has moved. */
 static bool is_sealed_copy(const struct cst_memory *memory, const struct cst_region *region,
                            uint64_t time)
@@ -65,7 +59,7 @@ bool cst_memory_move(struct cst_memory *memory, struct cst_move move)
     const struct cst_region *code = NULL;
 
     CST_EACH (region, source)
-        if (was_code(region, move.began))
+        if (cst_region_was_code(region, move.began))
             code = region;
     vacate(memory, move.to + stays, move.to + new_size, move.began, code);
     CST_EACH (region, source)
@@ -87,7 +81,7 @@ bool cst_memory_discard(struct cst_memory *memory, uint64_t start, uint64_t size
     bool had_copies = false;
 
     CST_EACH (part, parts)
-        if (was_code(part, time) && !part->changing && (!part->file || part->dirty)) {
+        if (cst_region_was_code(part, time) && !part->changing && (!part->file || part->dirty)) {
             vacate(memory, part->map.start, part->map.end, time, part);
             had_copies = true;
         }

@@ -26,7 +26,8 @@ struct page {
     struct cst_saved_code *copies;
     size_t offset;
     uint64_t known_from;
-    bool current; /* if not, the copy only saves storing the same bytes again */
+    bool is_baseline; /* the copy shows no change that the process made while it could write */
+    bool current;     /* if not, the copy only saves storing the same bytes again */
 };
 
 struct change {
@@ -231,6 +232,7 @@ static void look_at_page(const struct look *look, uint64_t address, struct page 
         return;
     }
     page->current = true;
+    page->is_baseline = region->unread;
     page->known_from = backdated ? since : now;
     /* With no difference to show for a write, any word may have been changed and changed back. */
     if (count ? backdated && !region->file : !backdated) {
@@ -341,14 +343,17 @@ void cst_pages_doubt(struct cst_memory *memory, const struct cst_region *region,
     for (uint64_t address = region->map.start; address < region->map.end; address += page_size()) {
         struct page *page = cst_table_get(&memory->pages, address, 0);
 
-        if (!page || !page->current || page->known_from >= copied_before)
+        if (!page || !page->current || (page->known_from >= copied_before && !page->is_baseline))
             continue;
 
         struct cst_happening whole =
             copied_part(region, page, address, (struct change){ 0, page_size() });
 
-        page->known_from = region->looked_until;
         cst_conclude(memory, whole, since, true);
+        if (page->known_from > since)
+            cst_conclude(memory, whole, page->known_from, true);
+        page->known_from = region->looked_until;
+        page->is_baseline = copied_before == CST_FOREVER;
         cst_conclude(memory, whole, page->known_from, false);
     }
 }
@@ -390,7 +395,7 @@ void cst_pages_move(struct cst_memory *memory, const struct cst_region *from,
                      copied_part(to, page, to->map.start + into, (struct change){ 0, page_size() }),
                      time, false);
         *(struct page *)cst_table_obtain(&memory->pages, to->map.start + into, 0, sizeof *page) =
-            (struct page){ page->copies, page->offset, time, true };
+            (struct page){ page->copies, page->offset, time, .current = true };
     }
 }
 

@@ -10,6 +10,12 @@ struct cst_region_row {
     size_t count;
 };
 
+/* A look may have found it gone before the news of `time` came. */
+static inline bool cst_region_was_code(const struct cst_region *region, uint64_t time)
+{
+    return region->live || (region->map.name && !region->map.is_data && region->since > time);
+}
+
 void cst_region_trim(struct cst_region *region, uint64_t start, uint64_t end);
 
 /* Splits those that lie across the range's ends. The second also fills holes with empty regions. */

@@ -23,6 +23,7 @@ struct cst_region cst_region_of(const struct cst_memory *memory,
     region.changing = is_copied(memory, &region) &&
                       (map->writable || (!file && (map->inode || memory->may_move)));
     region.dirty = file && map->writable;
+    region.unsealed = region.changing ? map->time : 0;
     return region;
 }
 
