@@ -37,6 +37,28 @@ static void put_microseconds(struct cst_output *out, uint64_t ns)
     out->at = at;
 }
 
+/*
+ * Chrome adds "ts" and "dur" as doubles, and drops a slice whose end is rounded past its caller's
+ * end or the next start. Where the sum would be off, more decimals make it exact.
+ */
+static void put_duration(struct cst_output *out, uint64_t start_ns, uint64_t end_ns)
+{
+    const uint64_t one = 1000000000000000000;
+    double start = (double)start_ns / 1000, end = (double)end_ns / 1000;
+
+    if (start + (double)(end_ns - start_ns) / 1000 == end) {
+        put_microseconds(out, end_ns - start_ns);
+        return;
+    }
+
+    uint64_t whole = (uint64_t)(end - start);
+    uint64_t decimals = (uint64_t)((end - start - (double)whole) * (double)one);
+    char *point = cst_write_decimal(cst_output_room(out, 48), whole);
+
+    out->at = cst_write_decimal(point, one + decimals); /* keeps their leading zeros */
+    *point = '.';
+}
+
 static void put_span(struct cst_slices *slices, const struct cst_slice_row *row,
                      const struct cst_call_span *span)
 {
@@ -53,7 +75,7 @@ static void put_span(struct cst_slices *slices, const struct cst_slice_row *row,
         return;
     }
     cst_put_text(out, ",\"ph\":\"X\",\"dur\":");
-    put_microseconds(out, span->end - span->start);
+    put_duration(out, span->start, span->end);
     cst_put_text(out, ",\"name\":");
     cst_put_text(out, span->routine->quoted);
     cst_put_text(out, ",\"args\":{\"instructions\":");

@@ -56,6 +56,15 @@ def test_timeline_calls_nest(name):
         ends.append(start - minus_length)
 
 
+@pytest.mark.parametrize("name", ["user", "whole", "wrapped"])
+def test_a_slice_ends_exactly_when_its_times_are_added_as_doubles(name):
+    slices = [event for event in timeline(snapshot(name))["traceEvents"] if event["ph"] == "X"]
+    assert slices
+    for event in slices:
+        end = round(1000 * event["ts"]) + round(1000 * event["dur"])
+        assert event["ts"] + event["dur"] == end / 1000
+
+
 def test_the_timeline_says_what_its_axis_is(corpus):
     timed = timeline(snapshot("user"))
     nap, = [event for event in timed["traceEvents"] if event["name"] == "nap"]
