@@ -54,6 +54,7 @@ watch() {
     event=$1
     shift
     keep $event cs-capture --kernel --stop-on $event -C 0 --buffer-size 1M -o $event -- "$@"
+    board-record --end || true # the capture may have ended it with SIGTERM
     dmesg -c > $event.log
 }
 settings() {
