@@ -80,4 +80,10 @@ static inline void cst_put_decimal(struct cst_output *out, uint64_t value)
     out->at = cst_write_decimal(cst_output_room(out, 20), value);
 }
 
+static inline void cst_put_labelled(struct cst_output *out, const char *label, uint64_t value)
+{
+    cst_put_text(out, label);
+    cst_put_decimal(out, value);
+}
+
 #endif

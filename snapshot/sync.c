@@ -10,7 +10,7 @@ static struct sync_pattern pattern_of(enum cst_protocol protocol)
 {
     if (protocol == CST_STM)
         return (struct sync_pattern){ 10, 0xff, 0x0f };
-    return (struct sync_pattern){ protocol == CST_ETMV4 || protocol == CST_ETE ? 11 : 5, 0, 0x80 };
+    return (struct sync_pattern){ cst_speaks_etm4(protocol) ? 11 : 5, 0, 0x80 };
 }
 
 static size_t filler_before(struct sync_pattern sync, const uint8_t *start, const uint8_t *at)

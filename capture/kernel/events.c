@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "capture/clock/clock.h"
+#include "common/search.h"
 
 enum {
     SAMPLE_RING_SIZE = 1 << 20, /* 10,000 patches; switching ftrace on makes 50,000 */
@@ -206,11 +207,6 @@ static void empty_ring(struct cst_kernel_events *events, const struct cst_perf_r
     free(records.bytes.at);
 }
 
-static int compare_times(const void *a, const void *b)
-{
-    return CST_COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
-}
-
 const struct cst_kernel_news *cst_kernel_events_take(struct cst_kernel_events *events)
 {
     _Static_assert(offsetof(struct cst_timed_ksymbol, time) == 0, "compare_times sorts them");
@@ -223,8 +219,8 @@ const struct cst_kernel_news *cst_kernel_events_take(struct cst_kernel_events *e
         if (cpu->has_ksymbols)
             empty_ring(events, &cpu->ksymbols, &events->losses.ksymbols);
     }
-    CST_SORT(events->news.loads, compare_times);
-    CST_SORT(events->news.ksymbols, compare_times);
+    CST_SORT(events->news.loads, cst_compare_numbers);
+    CST_SORT(events->news.ksymbols, cst_compare_numbers);
     return &events->news;
 }
 

@@ -231,12 +231,6 @@ static void print_event(struct calls *calls, const struct cst_call_event *event,
 
 /* ---- JSON ---- */
 
-static void put_member(struct cst_output *out, const char *key, uint64_t value)
-{
-    cst_put_text(out, key);
-    cst_put_decimal(out, value);
-}
-
 /* `value` needs no escapes, and may be NULL. */
 static void put_word(struct cst_output *out, const char *key, const char *value)
 {
@@ -254,7 +248,7 @@ static void put_time(struct calls *calls, const char *key, uint64_t time)
     if (time == CST_NO_TIME)
         return;
     cst_put_text(calls->out, key);
-    put_member(calls->out, calls->timed.clock->frequency ? "ns\":" : "ticks\":", time);
+    cst_put_labelled(calls->out, calls->timed.clock->frequency ? "ns\":" : "ticks\":", time);
 }
 
 static void begin_record(struct calls *calls, const struct cst_call_event *event, const char *type)
@@ -263,23 +257,23 @@ static void begin_record(struct calls *calls, const struct cst_call_event *event
 
     put_word(out, calls->separator, type);
     calls->separator = ",\n{\"type\":";
-    put_member(out, ",\"track\":", event->track->index);
+    cst_put_labelled(out, ",\"track\":", event->track->index);
 
     int32_t pid = event->life ? event->life->pid : event->track->pid;
 
     if (pid >= 0)
-        put_member(out, ",\"pid\":", (uint64_t)pid);
+        cst_put_labelled(out, ",\"pid\":", (uint64_t)pid);
     if (event->track->tid >= 0)
-        put_member(out, ",\"tid\":", (uint64_t)event->track->tid);
+        cst_put_labelled(out, ",\"tid\":", (uint64_t)event->track->tid);
     if (event->source->cpu >= 0)
-        put_member(out, ",\"cpu\":", (uint64_t)event->source->cpu);
-    put_member(out, ",\"depth\":", event->level - 1);
+        cst_put_labelled(out, ",\"cpu\":", (uint64_t)event->source->cpu);
+    cst_put_labelled(out, ",\"depth\":", event->level - 1);
     if (event->routine) {
         cst_put_text(out, ",\"name\":");
         cst_put_text(out, event->routine->quoted);
     }
     if (event->number)
-        put_member(out, ",\"number\":", event->number);
+        cst_put_labelled(out, ",\"number\":", event->number);
     put_word(out, ",\"exception\":", event->exception);
     put_word(out, ",\"system_call\":", event->system_call);
     if (event->tail_chained)
@@ -304,14 +298,14 @@ static void record_event(struct calls *calls, const struct cst_call_event *event
 
     if (event->type == CST_CALL_BEGINS) {
         begin_record(calls, event, "call");
-        put_member(out, ",\"position\":", event->position);
+        cst_put_labelled(out, ",\"position\":", event->position);
         put_time(calls, ",\"start_", event->at.earliest);
         put_word(out, ",\"by\":", origins[event->code].json);
     } else if (event->type == CST_CALL_ENDS) {
         begin_record(calls, event, "return");
-        put_member(out, ",\"instructions\":", event->total.instructions);
+        cst_put_labelled(out, ",\"instructions\":", event->total.instructions);
         if (event->total.cycles) {
-            put_member(out, ",\"cycles\":", event->total.cycles);
+            cst_put_labelled(out, ",\"cycles\":", event->total.cycles);
             cst_put_text(out, ",\"cycles_estimated\":true");
         }
         put_duration(calls, event, start);

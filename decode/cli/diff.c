@@ -18,14 +18,9 @@ static bool is(const json_t *object, const char *key, const char *value)
     return !strcmp(cst_text_of(object, key), value);
 }
 
-static uint64_t number_of(const json_t *object, const char *key)
-{
-    return (uint64_t)json_integer_value(json_object_get(object, key));
-}
-
 static struct cst_shown count_of(const json_t *object, const char *key)
 {
-    return cst_show_count(number_of(object, key));
+    return cst_show_count(cst_number_of(object, key));
 }
 
 /* Such as "sort.c:12 (sort+0x10)", with `before` ahead of it; nothing if it has no place. */
@@ -33,7 +28,7 @@ static void put_place(struct cst_output *out, const char *before, const json_t *
 {
     if (json_object_get(place, "line"))
         cst_put_format(out, "%s%s:%u (%s)", before, basename(cst_text_of(place, "file")),
-                       (unsigned)number_of(place, "line"), cst_text_of(place, "place"));
+                       (unsigned)cst_number_of(place, "line"), cst_text_of(place, "place"));
     else if (json_object_get(place, "place"))
         cst_put_format(out, "%s%s", before, cst_text_of(place, "place"));
 }
@@ -42,9 +37,9 @@ static void put_place(struct cst_output *out, const char *before, const json_t *
 static void put_call(struct cst_output *out, const json_t *frame)
 {
     cst_put_text(out, cst_text_of(frame, "function"));
-    if (number_of(frame, "number")) {
+    if (cst_number_of(frame, "number")) {
         cst_put_text(out, "#");
-        cst_put_decimal(out, number_of(frame, "number"));
+        cst_put_decimal(out, cst_number_of(frame, "number"));
     }
 }
 
@@ -108,7 +103,7 @@ static void put_first_parting(struct cst_output *out, const json_t *parting)
                                                : "as",
                    cst_text_of(meeting, "function"), is(meeting, "at", "return") ? " returns" : "");
     put_place(out, ", at ", meeting);
-    if (number_of(parting, "times") > 1)
+    if (cst_number_of(parting, "times") > 1)
         cst_put_format(out, ". They part there %s times", count_of(parting, "times").text);
     cst_put_format(out, ". Apart, A runs %s instructions and B %s.\n", count_of(a, "apart").text,
                    count_of(b, "apart").text);
@@ -146,7 +141,7 @@ static bool put_limit(struct cst_output *out, const json_t *pair)
 
     if (is(pair, "compared", "unpaired"))
         cst_put_format(out, "Only %c has a thread like %s.\n", label, thread);
-    else if (is(pair, "compared", "gap") && !number_of(pair, "after"))
+    else if (is(pair, "compared", "gap") && !cst_number_of(pair, "after"))
         cst_put_format(out,
                        "In %c, the start of %s is lost, so its path is not compared. --within "
                        "NAME#N compares a whole call.\n",

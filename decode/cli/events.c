@@ -23,12 +23,6 @@ struct printer {
     struct cst_event_symbols *symbols; /* NULL without --symbols */
 };
 
-static void put_number(struct cst_output *out, const char *key, uint64_t value)
-{
-    cst_put_text(out, key);
-    cst_put_decimal(out, value);
-}
-
 static void put_address(struct cst_output *out, const char *key, uint64_t address)
 {
     cst_put_text(out, key);
@@ -84,18 +78,18 @@ static void put_context(struct cst_output *out, const struct cst_batch *batch)
 
     cst_put_text(out, "\"context\"");
     if (batch->source->cpu >= 0)
-        put_number(out, ",\"cpu\":", (uint64_t)batch->source->cpu);
+        cst_put_labelled(out, ",\"cpu\":", (uint64_t)batch->source->cpu);
     if (context->level >= 0)
-        put_number(out, ",\"el\":", (uint64_t)context->level);
+        cst_put_labelled(out, ",\"el\":", (uint64_t)context->level);
     put_word(out, ",\"security\":", cst_security_name(context->security));
     if (context->has_context_id)
-        put_number(out, ",\"context_id\":", context->context_id);
+        cst_put_labelled(out, ",\"context_id\":", context->context_id);
     if (context->has_vmid)
-        put_number(out, ",\"vmid\":", context->vmid);
+        cst_put_labelled(out, ",\"vmid\":", context->vmid);
     if (context->thread && context->thread->pid >= 0)
-        put_number(out, ",\"pid\":", (uint64_t)context->thread->pid);
+        cst_put_labelled(out, ",\"pid\":", (uint64_t)context->thread->pid);
     if (context->tid >= 0)
-        put_number(out, ",\"tid\":", (uint64_t)context->tid);
+        cst_put_labelled(out, ",\"tid\":", (uint64_t)context->tid);
     if (context->thread && context->thread->name)
         put_string(out, ",\"comm\":", context->thread->name);
 }
@@ -108,13 +102,13 @@ static void put_gap(struct cst_output *out, const struct cst_event *gap)
                                                        : NULL;
 
     put_word(out, "\"gap\",\"reason\":", cst_gap_name(gap->code));
-    put_number(out, ",\"offset\":", gap->offset);
+    cst_put_labelled(out, ",\"offset\":", gap->offset);
     if (gap->channel & CST_GAP_HAS_ADDRESS)
         put_address(out, ",\"address\":", gap->address);
     if (gap->mapping)
         put_string(out, ",\"image\":", gap->mapping->image->name);
     if (unit)
-        put_number(out, unit, gap->number);
+        cst_put_labelled(out, unit, gap->number);
     if (gap->channel & CST_GAP_LOST)
         cst_put_text(out, ",\"lost\":true");
 }
@@ -125,9 +119,9 @@ static void put_dwt(struct cst_output *out, const struct cst_source *source, str
     if (dwt.kind == CST_DWT_PC_SAMPLE || dwt.kind == CST_DWT_ACCESS_PC)
         put_address(out, ",\"pc\":", dwt.value);
     if (dwt.kind >= CST_DWT_MATCH) {
-        put_number(out, ",\"comparator\":", dwt.comparator);
+        cst_put_labelled(out, ",\"comparator\":", dwt.comparator);
     } else if (dwt.kind >= CST_DWT_EXCEPTION_ENTRY) {
-        put_number(out, ",\"number\":", dwt.value);
+        cst_put_labelled(out, ",\"number\":", dwt.value);
         put_word(out, ",\"name\":",
                  dwt.value ? cst_exception_of(source, dwt.value).name : "thread mode");
     }
@@ -142,10 +136,10 @@ static void put_software(struct cst_output *out, const struct cst_source *source
     if (source->protocol == CST_ITM)
         put_word(out, ",\"origin\":", origins[event->number]);
     else if (event->number != CST_MASTER_UNKNOWN)
-        put_number(out, ",\"master\":", event->number);
+        cst_put_labelled(out, ",\"master\":", event->number);
     if (event->number != CST_MASTER_UNKNOWN)
-        put_number(out, ",\"channel\":", event->channel);
-    put_number(out, ",\"bits\":", event->code);
+        cst_put_labelled(out, ",\"channel\":", event->channel);
+    cst_put_labelled(out, ",\"bits\":", event->code);
     put_address(out, ",\"value\":", event->value);
     if (source->protocol == CST_ITM && event->number == CST_ITM_HARDWARE)
         put_dwt(out, source, cst_dwt_of(source, event));
@@ -161,7 +155,7 @@ static void put_other(const struct printer *printer, const struct cst_batch *bat
         put_context(out, batch);
         break;
     case CST_EVENT_EXCEPTION:
-        put_number(out, "\"exception\",\"number\":", event->number);
+        cst_put_labelled(out, "\"exception\",\"number\":", event->number);
         put_word(out, ",\"name\":", cst_exception_of(batch->source, event->number).name);
         if (event->code & CST_EXCEPTION_HAS_ADDRESS)
             put_address(out, ",\"return\":", event->address);
@@ -174,12 +168,12 @@ static void put_other(const struct printer *printer, const struct cst_batch *bat
         cst_put_text(out, "\"exception-return\"");
         break;
     case CST_EVENT_TIME:
-        put_number(out, "\"time\",\"ticks\":", event->value);
+        cst_put_labelled(out, "\"time\",\"ticks\":", event->value);
         if (printer->rec->clock.frequency)
-            put_number(out, ",\"ns\":", cst_clock_time(&printer->rec->clock, event->value));
+            cst_put_labelled(out, ",\"ns\":", cst_clock_time(&printer->rec->clock, event->value));
         break;
     case CST_EVENT_CYCLES:
-        put_number(out, "\"cycles\",\"cycles\":", event->value);
+        cst_put_labelled(out, "\"cycles\",\"cycles\":", event->value);
         break;
     case CST_EVENT_GAP:
         put_gap(out, event);

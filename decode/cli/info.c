@@ -7,14 +7,9 @@ enum {
     MOST_IDLE_ROWS = 12 /* images or threads in which nothing ran, shown if nothing ran at all */
 };
 
-static uint64_t number_at(const json_t *object, const char *key)
-{
-    return (uint64_t)json_integer_value(json_object_get(object, key));
-}
-
 static struct cst_shown count_at(const json_t *object, const char *key)
 {
-    return cst_show_count(number_at(object, key));
+    return cst_show_count(cst_number_of(object, key));
 }
 
 static void print_counts(struct cst_output *out, const json_t *counts)
@@ -27,13 +22,13 @@ static void print_counts(struct cst_output *out, const json_t *counts)
 
     cst_put_format(out, "%s instructions", count_at(counts, "instructions").text);
     for (size_t i = 0; i < CST_LENGTH(extras); i++)
-        if (number_at(counts, extras[i][0]))
+        if (cst_number_of(counts, extras[i][0]))
             cst_put_format(out, ", %s %s", count_at(counts, extras[i][0]).text, extras[i][1]);
     if (undecoded > 0)
         cst_put_format(out, "; %s of the branches not followed", cst_show_share(undecoded).text);
-    if (number_at(counts, "losses"))
+    if (cst_number_of(counts, "losses"))
         cst_put_format(out, "; trace is missing in %s place%s", count_at(counts, "losses").text,
-                       cst_plural(number_at(counts, "losses")));
+                       cst_plural(cst_number_of(counts, "losses")));
     cst_put_text(out, "\n");
 }
 
@@ -45,8 +40,9 @@ static void print_fact(struct cst_output *out, const json_t *fact)
 static void print_buffer(struct cst_output *out, const json_t *buffer)
 {
     cst_put_format(out, "  %-12s %s, %s", cst_text_of(buffer, "name"),
-                   cst_show_size(number_at(buffer, "bytes")).text, cst_text_of(buffer, "framing"));
-    if (number_at(buffer, "segments") != 1)
+                   cst_show_size(cst_number_of(buffer, "bytes")).text,
+                   cst_text_of(buffer, "framing"));
+    if (cst_number_of(buffer, "segments") != 1)
         cst_put_format(out, ", %s segments", count_at(buffer, "segments").text);
     cst_put_text(out, json_is_true(json_object_get(buffer, "wrapped")) ? ", wrapped\n" : "\n");
 }
@@ -54,16 +50,16 @@ static void print_buffer(struct cst_output *out, const json_t *buffer)
 static void print_source(struct cst_output *out, const json_t *source)
 {
     cst_put_format(out, "  %-12s id 0x%02x  %-5s", cst_text_of(source, "buffer"),
-                   (unsigned)number_at(source, "id"), cst_text_of(source, "protocol"));
+                   (unsigned)cst_number_of(source, "id"), cst_text_of(source, "protocol"));
     if (json_is_integer(json_object_get(source, "cpu")))
         cst_put_format(out, "  cpu %s", count_at(source, "cpu").text);
     if (json_is_true(json_object_get(source, "registers_assumed")))
         cst_put_text(out, "  (ID registers assumed)");
-    if (!number_at(source, "bytes")) {
+    if (!cst_number_of(source, "bytes")) {
         cst_put_text(out, "  no trace\n");
         return;
     }
-    cst_put_format(out, "  %s: ", cst_show_size(number_at(source, "bytes")).text);
+    cst_put_format(out, "  %s: ", cst_show_size(cst_number_of(source, "bytes")).text);
     print_counts(out, source);
 }
 
@@ -83,7 +79,7 @@ static void print_image(struct cst_output *out, const json_t *image)
 static void print_thread(struct cst_output *out, const json_t *thread)
 {
     cst_put_format(out, "  %14s  %d/%d  %s\n", count_at(thread, "instructions").text,
-                   (int)number_at(thread, "pid"), (int)number_at(thread, "tid"),
+                   (int)cst_number_of(thread, "pid"), (int)cst_number_of(thread, "tid"),
                    cst_text_of(thread, "comm"));
 }
 
@@ -99,7 +95,7 @@ static void print_rows(struct cst_output *out, const char *heading, const json_t
     size_t idle = 0, count = json_array_size(rows), most_idle = MOST_IDLE_ROWS;
 
     for (size_t i = 0; i < count; i++)
-        if (number_at(json_array_get(rows, i), "instructions"))
+        if (cst_number_of(json_array_get(rows, i), "instructions"))
             most_idle = 0;
 
     if (count && heading)
@@ -107,7 +103,7 @@ static void print_rows(struct cst_output *out, const char *heading, const json_t
     for (size_t i = 0; i < count; i++) {
         const json_t *row = json_array_get(rows, i);
         bool is_idle =
-            (print == print_image || print == print_thread) && !number_at(row, "instructions");
+            (print == print_image || print == print_thread) && !cst_number_of(row, "instructions");
 
         if (!is_idle || ++idle <= most_idle)
             print(out, row);

@@ -14,6 +14,12 @@ static inline const char *cst_text_of(const json_t *object, const char *key)
     return text ? text : "";
 }
 
+/* 0 if the key is absent. */
+static inline uint64_t cst_number_of(const json_t *object, const char *key)
+{
+    return (uint64_t)json_integer_value(json_object_get(object, key));
+}
+
 static inline int cst_put_dumped(const char *bytes, size_t size, void *out)
 {
     cst_put(out, bytes, size);

@@ -129,7 +129,7 @@ static void find_lead_in(struct cst_read_ahead *ahead, const struct cst_stretch 
 {
     struct supply *supply = &ahead->supplies[stretch->source->index];
     enum cst_protocol protocol = stretch->source->protocol;
-    uint64_t least = protocol == CST_ETMV4 || protocol == CST_ETE ? ETM4_LEAD_IN : OTHER_LEAD_IN;
+    uint64_t least = cst_speaks_etm4(protocol) ? ETM4_LEAD_IN : OTHER_LEAD_IN;
     uint64_t left = stretch->bytes;
 
     supply->lead_in_bytes += left;

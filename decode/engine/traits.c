@@ -46,7 +46,7 @@ static void add_etm3_traits(struct cst_traits *traits, const struct cst_source *
 struct cst_traits cst_traits_of(const struct cst_source *source)
 {
     struct cst_traits traits = {
-        .is_etm4 = source->protocol == CST_ETMV4 || source->protocol == CST_ETE,
+        .is_etm4 = cst_speaks_etm4(source->protocol),
         .timestamps = true,
         .m_profile = cst_is_m_profile(source),
     };

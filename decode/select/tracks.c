@@ -45,7 +45,7 @@ int32_t cst_tid_of(const struct cst_context *context)
 
 bool cst_has_timestamps(const struct cst_source *source)
 {
-    if (source->protocol == CST_ETMV4 || source->protocol == CST_ETE)
+    if (cst_speaks_etm4(source->protocol))
         return source->regs[CST_TRCCONFIGR] & CST_CONFIGR_TIMESTAMPS;
     return source->regs[CST_ETMCR] & CST_ETMCR_TIMESTAMPS;
 }

@@ -94,11 +94,6 @@ static int find_fault(struct finder *finder, uint64_t *ticks, struct cst_error *
     return result < 0 ? cst_wrap(err, "--time %s", selection->time.typed) : 0;
 }
 
-static uint64_t time_at(const struct finder *finder, uint64_t ticks)
-{
-    return finder->clock->frequency ? cst_clock_time(finder->clock, ticks) : ticks;
-}
-
 /* A cst_time_base_finder. */
 static int find_base(void *context, enum cst_time_base base, uint64_t *time, struct cst_error *err)
 {
@@ -108,7 +103,7 @@ static int find_base(void *context, enum cst_time_base base, uint64_t *time, str
                  : base == CST_TIME_END ? find_end(finder, &extent, err)
                                         : measure(finder, finder->options, true, &extent, err);
 
-    *time = time_at(finder, base == CST_TIME_START ? extent.first : extent.last);
+    *time = cst_time_or_ticks(finder->clock, base == CST_TIME_START ? extent.first : extent.last);
     return result;
 }
 
@@ -125,7 +120,7 @@ static uint64_t tick_at(const struct finder *finder, uint64_t time)
     while (low < high) {
         uint64_t middle = low + (high - low) / 2;
 
-        if (time_at(finder, middle) < time)
+        if (cst_time_or_ticks(finder->clock, middle) < time)
             low = middle + 1;
         else
             high = middle;

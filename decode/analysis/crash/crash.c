@@ -32,14 +32,6 @@ struct ending {
     bool has_command;
 };
 
-static const char *fact(const struct cst_recording *rec, const char *name)
-{
-    CST_EACH (fact, rec->facts)
-        if (!strcmp(fact->name, name))
-            return fact->value;
-    return NULL;
-}
-
 static bool fits(const char *text, const char *pattern)
 {
     return text && !fnmatch(pattern, text, FNM_EXTMATCH);
@@ -47,8 +39,8 @@ static bool fits(const char *text, const char *pattern)
 
 static struct ending ending_of(const struct cst_recording *rec)
 {
-    const char *process = fact(rec, "process"), *ended_by = fact(rec, "ended by");
-    struct ending ending = { .status = fact(rec, "exit status"),
+    const char *process = cst_fact(rec, "process"), *ended_by = cst_fact(rec, "ended by");
+    struct ending ending = { .status = cst_fact(rec, "exit status"),
                              .cut_short =
                                  ended_by && !fits(ended_by, "@(a crash|the workload's end)") };
     uint64_t pid;
@@ -249,7 +241,7 @@ static const struct cst_incident *find_last_seen(struct cst_crash_watch *watch, 
 static bool all_cpus_stopped_there(const struct cst_crash_watch *watch)
 {
     return watch->fatal.cpu_frames.count &&
-           fits(fact(watch->stacks->tracks->rec, "stop-on method"), "cross triggers*") &&
+           fits(cst_fact(watch->stacks->tracks->rec, "stop-on method"), "cross triggers*") &&
            cst_instructions_run(watch->fatal.stack) - watch->died_at <= STOP_REACH;
 }
 

@@ -66,11 +66,6 @@ void cst_latency_row_rank(struct cst_latency_row *row, const struct cst_measured
                              .value;
 }
 
-static uint64_t distance(uint64_t a, uint64_t b)
-{
-    return CST_MAX(a, b) - CST_MIN(a, b);
-}
-
 /* The nearest to the median in instructions, and among those in time. */
 static const struct cst_measured_call *find_typical(const struct cst_latency_row *row)
 {
@@ -79,11 +74,11 @@ static const struct cst_measured_call *find_typical(const struct cst_latency_row
     const struct cst_measured_call *best = row->sample.at;
 
     CST_EACH (call, row->sample) {
-        int order = CST_COMPARE(distance(call->cost.instructions, instructions),
-                                distance(best->cost.instructions, instructions));
+        int order = CST_COMPARE(cst_distance(call->cost.instructions, instructions),
+                                cst_distance(best->cost.instructions, instructions));
 
-        if (order < 0 || (!order && distance(call->duration.estimate, time) <
-                                        distance(best->duration.estimate, time)))
+        if (order < 0 || (!order && cst_distance(call->duration.estimate, time) <
+                                        cst_distance(best->duration.estimate, time)))
             best = call;
     }
     return best;

@@ -71,11 +71,6 @@ static void measure_step(struct cst_timed_calls *calls, uint64_t ticks)
     calls->last_ticks = ticks;
 }
 
-static uint64_t time_of(const struct cst_timed_calls *calls, uint64_t ticks)
-{
-    return calls->clock->frequency ? cst_clock_time(calls->clock, ticks) : ticks;
-}
-
 /*
  * Ends the open interval at a time from `end` to `latest`; both may be CST_NO_TIME. Instructions
  * share its length evenly, unless the thread paused: they then run at the usual pace, and the
@@ -389,7 +384,7 @@ static void pass_time(struct cst_observer *observer, const struct cst_stack *sta
 {
     struct cst_timed_calls *calls = (struct cst_timed_calls *)observer;
     struct cst_track_times *times = times_of(calls, stack);
-    uint64_t time = time_of(calls, stack->ticks);
+    uint64_t time = cst_time_or_ticks(calls->clock, stack->ticks);
 
     if (measured) {
         bool stands_still = times->timed && time == times->earliest &&
@@ -402,7 +397,8 @@ static void pass_time(struct cst_observer *observer, const struct cst_stack *sta
 
         uint64_t slack = calls->is_coarse && calls->step ? calls->step - 1 : 0;
 
-        close_interval(calls, times, time, slack ? time_of(calls, stack->ticks + slack) : time);
+        close_interval(calls, times, time,
+                       slack ? cst_time_or_ticks(calls->clock, stack->ticks + slack) : time);
     } else if (!times->timed) {
         times->open.start = time;
     }

@@ -17,11 +17,6 @@ enum {
 
 /* ---- Examples ---- */
 
-static uint64_t distance(uint64_t a, uint64_t b)
-{
-    return a > b ? a - b : b - a;
-}
-
 /* Counts a call. Returns which examples it should become, as bits. */
 static inline unsigned count_call(struct cst_examples *examples, uint64_t instructions)
 {
@@ -33,8 +28,8 @@ static inline unsigned count_call(struct cst_examples *examples, uint64_t instru
 
     /* The estimate wavers, so the choice is made less and less often. */
     bool is_typical = ++examples->count > examples->next_choice &&
-                      distance(instructions, median) <
-                          distance(examples->calls[CST_TYPICAL_CALL].instructions, median);
+                      cst_distance(instructions, median) <
+                          cst_distance(examples->calls[CST_TYPICAL_CALL].instructions, median);
     bool is_slowest = instructions > examples->calls[CST_SLOWEST_CALL].instructions;
 
     return (unsigned)is_typical << CST_TYPICAL_CALL | (unsigned)is_slowest << CST_SLOWEST_CALL;
