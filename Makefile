@@ -1,4 +1,4 @@
-VERSION := 0.1.1
+VERSION := 0.2.0
 BUILD ?= build
 CFLAGS ?= -O2 -g
 WARNINGS := -Wall -Wextra -Wconversion
