@@ -143,8 +143,8 @@ def views():
     base = [seconds(DECODE, "info", *arguments) for arguments in cases.values()]
     row("`info`", *map(show, base))
     for words in ["list", "list -F addr,sym", "list -S", "list --last 100", "events", "profile",
-                  "profile --by line", "annotate", "calls", "calls --depth 1", "latency",
-                  "crash", "export --to perfetto",
+                  "profile --by line", "annotate", "calls", "calls --depth 1",
+                  "export --to perfetto",
                   *(f"export --to {to}" for to in ["folded", "timeline", "timeline --depth 1",
                                                    "lcov", "autofdo", "html"])]:
         cells = []
@@ -156,6 +156,19 @@ def views():
             except Refused:
                 cells.append("needs DWARF or `--image`")
         row(f"`{words}`", *cells)
+
+
+def questions():
+    row = table("`latency` and `crash` against `profile`", "trace", "`profile`", "`latency`",
+                "`crash`")
+    large = "cc1, six interleaved CPUs", "board: user program", \
+        "board: kernel, context switches, cycles"
+    for name, (snapshot,) in each({"csal-juno, 64 KiB": lambda: corpus("csal-juno"),
+                                   "board, 1 MiB": lambda: captured("small"),
+                                   **{name: A64[name] for name in large}}):
+        base = seconds(DECODE, "profile", snapshot)
+        row(name, show(base), *(times(base, seconds(DECODE, command, snapshot))
+                                for command in ("latency", "crash")))
 
 
 def diff():
@@ -223,8 +236,8 @@ def capture():
 
 def main(names):
     parts = {part.__name__: part for part in (
-        info, protocols, threads, summing, packets, perf, views, diff, coverage, formats, latency,
-        scaling, capture, spe, replay)}
+        info, protocols, threads, summing, packets, perf, views, questions, diff, coverage, formats,
+        latency, scaling, capture, spe, replay)}
     if set(names) - set(parts):
         sys.exit(f"the parts are: {' '.join(parts)}")
     print(machine())
