@@ -204,7 +204,8 @@ def test_a_panic_is_recovered_in_the_crash_kernel():
     other, = crash["other_cpus"]
     assert_ends_as_it_ran(capture, crash["tid"])
     assert int(other["address"], 16) == assert_ends_as_it_ran(capture, other["tid"], missing=5000)
-    assert names(other["stack"])[0] == other["function"]
+    # It has no kernel stack if the trace stopped while it was in user code.
+    assert (names(other["stack"]) or ["ret_to_user"])[0] == other["function"]
     assert abs(other["time_ns"] - crash["time_ns"]) < 10e9
 
 
