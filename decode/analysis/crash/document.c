@@ -32,7 +32,7 @@ static void set_time(const struct writer *writer, json_t *object, uint64_t ticks
     const struct cst_clock *clock = &writer->rec->clock;
 
     set_number(object, clock->frequency ? "time_ns" : "time_ticks",
-               (int64_t)(cst_time_or_ticks(clock, ticks)));
+               (int64_t)cst_time_or_ticks(clock, ticks));
 }
 
 /* ---- Places ---- */

@@ -264,7 +264,8 @@ static void pass_time(struct cst_observer *observer, const struct cst_stack *sta
     struct cst_spans *spans = (struct cst_spans *)observer;
     struct cst_track_spans *track = track_of(spans, stack);
     uint64_t unplaced = cst_position_of(stack) - track->position;
-    uint64_t time = cst_time_or_ticks(spans->clock, stack->ticks) * TICK_WITHOUT_FREQUENCY;
+    uint64_t time = spans->clock->frequency ? cst_clock_time(spans->clock, stack->ticks)
+                                            : stack->ticks * TICK_WITHOUT_FREQUENCY;
 
     (void)measured;
     if (!track->timed && time > track->time + unplaced)
