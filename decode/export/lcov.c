@@ -40,12 +40,6 @@ static int add_binary(void *user, const struct cst_decoded *decoded,
     return 0;
 }
 
-static inline void put_number(struct cst_output *out, const char *before, uint64_t number)
-{
-    cst_put_text(out, before);
-    cst_put_decimal(out, number);
-}
-
 static void put_totals(struct cst_output *out, const char *kind, size_t found, size_t hit)
 {
     if (found)
@@ -54,7 +48,7 @@ static void put_totals(struct cst_output *out, const char *kind, size_t found, s
 
 static void put_function(struct cst_output *out, const char *key, uint64_t number, const char *name)
 {
-    put_number(out, key, number);
+    cst_put_labelled(out, key, number);
     cst_put_text(out, ",");
     cst_put_text(out, name);
     cst_put_text(out, "\n");
@@ -86,10 +80,10 @@ static void put_branches(struct cst_output *out, const struct cst_covered_points
         for (size_t i = 0; i < CST_LENGTH(counts); i++, outcome++) {
             if (branch->hidden && !counts[i])
                 continue;
-            put_number(out, "BRDA:", branch->line);
-            put_number(out, ",0,", outcome);
+            cst_put_labelled(out, "BRDA:", branch->line);
+            cst_put_labelled(out, ",0,", outcome);
             if (branch->count)
-                put_number(out, ",", counts[i]);
+                cst_put_labelled(out, ",", counts[i]);
             else
                 cst_put_text(out, ",-");
             cst_put_text(out, "\n");
@@ -108,8 +102,8 @@ static void put_lines(struct cst_output *out, const struct cst_covered_file *fil
         for (unsigned left = (*group)->with_code; left; left &= left - 1) {
             unsigned i = (unsigned)__builtin_ctz(left);
 
-            put_number(out, "DA:", (*group)->first + i);
-            put_number(out, ",", (*group)->counts[i]);
+            cst_put_labelled(out, "DA:", (*group)->first + i);
+            cst_put_labelled(out, ",", (*group)->counts[i]);
             cst_put_text(out, "\n");
             found++;
             hit += (*group)->counts[i] > 0;

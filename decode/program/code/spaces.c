@@ -28,11 +28,6 @@ static int compare_starts(const void *a, const void *b)
     return CST_COMPARE(x->mapping->start, y->mapping->start);
 }
 
-static int compare_edges(const void *a, const void *b)
-{
-    return CST_COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
-}
-
 /* Mappings that begin together are in the order of their list. */
 static int compare_births(const void *a, const void *b)
 {
@@ -71,7 +66,7 @@ static const struct cst_space_index *index_of(struct cst_program *program,
         index->edges[2 * i + 1] = space->mappings.at[i].end;
     }
     qsort(index->by_start, count, sizeof *index->by_start, compare_starts);
-    qsort(index->edges, 2 * count, sizeof *index->edges, compare_edges);
+    qsort(index->edges, 2 * count, sizeof *index->edges, cst_compare_numbers);
     note_highest_ends(index->by_start, count);
     return index;
 }
