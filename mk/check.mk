@@ -6,6 +6,9 @@
 JOBS := $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all
 SANITIZED := BUILD=build/sanitized STATIC_LIBS= CFLAGS='-O1 -g1 $(SANITIZERS)'
+# The sanitizers misjudge the thread-local storage of a library that is loaded late, such as libdw.
+export ASAN_OPTIONS := intercept_tls_get_addr=0
+export TSAN_OPTIONS := intercept_tls_get_addr=0
 
 .PHONY: captures sanitized thread-sanitized check check-sanitized check-threads test lint lint-files
 check:

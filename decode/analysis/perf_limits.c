@@ -39,7 +39,7 @@ void cst_note_perf_limits(struct cst_recording *rec, const struct cst_totals *to
                      "the event asks for timestamps but the trace has none, so perf shows no "
                      "samples unless it is given --itrace=Zi1i");
     if (ran_at_el1(rec, totals) && first->tid_carrier != CST_TID_IN_CONTEXT_ID &&
-        (cst_speaks_etm4(first->protocol)))
+        cst_speaks_etm4(first->protocol))
         cst_add_fact(rec, "perf and EL1",
                      "threads are not traced by context ID, so perf 6.12 takes EL1 code for a "
                      "guest's and shows none; " CST_PERF_CURE);
