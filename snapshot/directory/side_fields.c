@@ -87,6 +87,7 @@ const struct cst_record_kind cst_segment_record = { {
     { "continues", FLAG, AT(segment, continues) },
     { "wrapped", FLAG, AT(segment, wrapped) },
     { "truncated", FLAG, AT(segment, truncated) },
+    { "uncollected", FLAG, AT(segment, uncollected) },
 } };
 
 const struct cst_record_kind cst_buffer_record = { {

@@ -250,6 +250,15 @@ def test_trace_that_two_cpus_left_to_each_other_is_a_loss(info, spin, collected)
     assert all("shared sink" in problem["message"] for problem in report["problems"])
 
 
+def test_a_snapshot_keeps_the_cause_of_a_loss_at_a_shared_sink(spin, symfs, tmp_path):
+    data = two_threads(spin).trace(frames(0x10, spin_trace(2)), tid=200, cpu=1)
+    decode("export", "--to", "snapshot", data.save(tmp_path / "in"), "--symfs", symfs,
+           "-o", tmp_path / "out")
+    report = decode_json("info", tmp_path / "out")
+    problem, = report["problems"]
+    assert report["losses"] == 1 and "shared sink" in problem["message"]
+
+
 def test_a_thread_that_takes_over_a_running_trace_unit_has_its_own_code(info, spin, other):
     """It has no ITRACE_START, and here it calls exec in a turn that only a SWITCH tells of."""
     data = PerfData().info(etm4(0, config=CONTEXT_ID)).process(100, spin).fork(200, 100)
