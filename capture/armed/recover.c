@@ -217,7 +217,7 @@ static int report(const struct cst_recovery *recovery, const char *dir, struct c
         cst_say(recovery->triggered ? "what --stop-on names has run, and the trace ends there"
                                     : "what --stop-on names was not seen to run");
     cst_say("wrote %s: %s of trace from %zu source%s%s%s", dir, cst_show_size(size).text,
-            rec->sources.count, rec->sources.count == 1 ? "" : "s",
+            rec->sources.count, cst_plural(rec->sources.count),
             recovery->found_in ? ", found in " : "", recovery->found_in ? recovery->found_in : "");
     return 0;
 }

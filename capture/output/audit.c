@@ -216,7 +216,7 @@ static bool report_overflows(const struct cst_recording *rec)
     if (overflows.count)
         cst_say("trace was lost: the trace units overflowed %s time%s (%s), and could not stall "
                 "their cores; try fewer CPUs, a filter, or no --cycles and --branch-broadcast",
-                cst_show_count(overflows.count).text, overflows.count == 1 ? "" : "s", cpus);
+                cst_show_count(overflows.count).text, cst_plural(overflows.count), cpus);
     free(cpus);
     return overflows.count;
 }

@@ -178,7 +178,7 @@ static bool report(const struct cst_session *session, const struct cst_recording
         cst_extend(&sinks, " ", "in %zu drains", drains);
     cst_say("wrote %s: %s of trace from %zu source%s through %s", output,
             cst_show_size(cst_runner_stored(&session->runner)).text, rec->sources.count,
-            rec->sources.count == 1 ? "" : "s", sinks);
+            cst_plural(rec->sources.count), sinks);
     free(sinks);
     return lost;
 }

@@ -116,7 +116,7 @@ struct cst_timing cst_timing_choose(const struct cst_request *request,
 
 static char *method_in_words(const struct cst_timing *timing)
 {
-    const char *name = timing->filter->text, *plural = timing->end_count == 1 ? "" : "s";
+    const char *name = timing->filter->text, *plural = cst_plural(timing->end_count);
 
     if (timing->method == CST_BY_CALLERS)
         return cst_format("each call of %s until it is back in its caller (%u place%s)", name,

@@ -166,7 +166,7 @@ static void report_slow_call(const struct cst_session *session, const char *name
     if (stop->passed_over)
         cst_say("calls that changed CPU, and so could not be timed, made the trace start afresh %u "
                 "time%s; one --cpu prevents that",
-                stop->passed_over, stop->passed_over == 1 ? "" : "s");
+                stop->passed_over, cst_plural(stop->passed_over));
 }
 
 void cst_trigger_report(struct cst_session *session)

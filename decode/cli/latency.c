@@ -208,7 +208,7 @@ static void put_row(struct cst_output *out, const struct cst_latency *latency,
 
     cst_put_text(out, "\n");
     put_title(out, row);
-    cst_put_format(out, ": %s call%s", cst_show_count(count).text, count == 1 ? "" : "s");
+    cst_put_format(out, ": %s call%s", cst_show_count(count).text, cst_plural(count));
     if (row->unfinished)
         cst_put_format(out, ", and %s whose end is not seen", cst_show_count(row->unfinished).text);
     cst_put_text(out, "\n");

@@ -175,7 +175,7 @@ void cst_end_stretch(const struct cst_notes *notes, struct cst_blind_stretch *st
     if (stretch->repeats)
         cst_put_format(notes->out, "%s   · and %s more visit%s to these addresses%s\n",
                        notes->palette->faint, cst_show_count(stretch->repeats).text,
-                       stretch->repeats == 1 ? "" : "s", notes->palette->plain);
+                       cst_plural(stretch->repeats), notes->palette->plain);
     *stretch = (struct cst_blind_stretch){ 0 };
 }
 

@@ -85,7 +85,7 @@ void cst_name_set_explain(const struct cst_name_set *set, char **text)
         if (chosen->calls && !chosen->routine) {
             cst_extend(text, " ", "There is no %s: the selected threads make %s such call%s.",
                        chosen->typed, cst_show_count(chosen->calls).text,
-                       chosen->calls == 1 ? "" : "s");
+                       cst_plural(chosen->calls));
         } else if (cst_name_was_met(chosen->name) && (chosen->routine || !chosen->number)) {
             cst_extend(text, " ", "%s runs, but not within the rest of the selection.",
                        chosen->typed);
