@@ -60,7 +60,9 @@ def test_libraries_signals_and_threads():
     assert backtrace(out[6]) == ["loop", "in_library", "main"]
     assert own(out[10]) == ["handler", HANDLER, "raise", "main"]
     assert own(out[12]) == [HANDLER, "raise", "main"]
-    assert {re.search(r"Thread (\d) .* hit", hit)[1] for hit in out[14:16]} == {"1", "2"}
+    # gdb names no thread if the second has not run yet.
+    hits = [re.search(r"(?:Thread (\d) .* hit )?Breakpoint \d, worker", hit) for hit in out[14:16]]
+    assert {hit[1] or "1" for hit in hits} == {"1", "2"}
     assert out[16].count('"O0.elf ') == 2
     assert own(out[18])[-2:] == ["threads", "main"]
     assert own(out[20])[-2:] == ["worker", "[start of thread]"] and out[22] == "$1 = 2\n"
