@@ -224,10 +224,14 @@ def test_code_that_is_written_and_put_back_is_not_taken_to_be_unchanged():
     assert places_left_out(Capture(KINDS, "restored")) <= {0x19, 0x1a}
 
 
+POKES_ITSELF = [board.needs("fanotify"),
+                board.needs("writes to code through /proc/PID/mem with no tracer")]
+
+
 @pytest.mark.parametrize("name", [
-    pytest.param("let-go", marks=board.needs("fanotify")),
+    pytest.param("let-go", marks=POKES_ITSELF),
     pytest.param("debugged", marks=NEEDS_TRACEPOINTS),
-    pytest.param("contained", marks=board.needs("fanotify"))])
+    pytest.param("contained", marks=POKES_ITSELF)])
 def test_a_change_that_no_stop_follows_is_noticed(name):
     capture = Capture(KINDS, name)
     missing, total = left_out(capture)
