@@ -235,7 +235,12 @@ def test_a_stale_tail_that_fits_the_path_is_never_joined_silently(ran, saved, co
     arguments = saved(framed(fresh) + framed(stale)), "--elf", firmware.elf
     assert_same_path(path_of(*arguments), firmware.path[:end])
     assert "left out" in problems(decode_json("info", *arguments))["stale-trace"]
-    arguments = saved(fresh + stale), "--elf", firmware.elf  # no padding marks the place
+    # With no padding to mark the place, only its size tells a sink's memory from a lossy stream.
+    stream = fresh + stale
+    arguments = saved(stream[:len(stream) // 1024 * 1024]), "--elf", firmware.elf
+    assert_same_path(path_of(*arguments), firmware.path[:first])
+    assert "left out" in problems(decode_json("info", *arguments))["stale-trace"]
+    arguments = saved(stream), "--elf", firmware.elf
     assert_same_path(path_of(*arguments), firmware.path[:first] + firmware.path[last:])
     assert "may be from earlier" in problems(decode_json("info", *arguments))["stale-trace"]
 

@@ -15,10 +15,11 @@ enum {
     LARGEST_WITHOUT = 1 << 20,
     MOST_TRIED_PADDINGS = 8,
     MOST_STRETCHES = 1024,
-    REACH = 8 * 1024, /* of the bytes that are tried on each side: two of the longest periods */
-    PAST_A_SYNC = 48, /* far enough to hold its address and timestamp */
-    LAST_PACKET = 8,  /* bytes, in which an overflow is told ahead of its sync point */
-    OTHER_BUILD = 3,  /* faults on one side alone */
+    REACH = 8 * 1024,  /* of the bytes that are tried on each side: two of the longest periods */
+    PAST_A_SYNC = 48,  /* far enough to hold its address and timestamp */
+    LAST_PACKET = 8,   /* bytes, in which an overflow is told ahead of its sync point */
+    OTHER_BUILD = 3,   /* faults on one side alone */
+    MEMORY_STEP = 256, /* the size of any sink's memory is a multiple of it */
     FLAGS_AT = CST_FRAME_SIZE - 1,
 };
 
@@ -344,6 +345,12 @@ static struct cst_seam seam_in_stretch(const struct search *search, size_t i, si
                               "trace from there to the write pointer, which is the newest" };
 }
 
+/* A probe's stream, which may have lost bytes, is of any length. */
+static bool is_whole_memory(size_t size)
+{
+    return size % MEMORY_STEP == 0;
+}
+
 static struct cst_seam find_unpadded_seam(const struct search *search)
 {
     size_t count = search->syncs.count, i = first_faulty(search, 0);
@@ -364,9 +371,10 @@ static struct cst_seam find_unpadded_seam(const struct search *search)
 
     size_t halt = find_halt(search, i), next = stretch_end(search, i);
     struct cst_seam seam = seam_in_stretch(search, i, halt);
+    bool sink_stopped = halt || (i == search->odd && is_whole_memory(search->trace.size));
 
     if (is_other_build(search, halt ? halt : search->syncs.at[i], next) ||
-        (halt && begins_with_run(search)))
+        (sink_stopped && begins_with_run(search)))
         seam.kind = CST_SEAM_STALE;
     else if (may_wrap && joins_round(search, search->syncs.at[i], next) &&
              first_faulty(search, i + 1) == count)
