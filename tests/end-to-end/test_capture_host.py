@@ -57,7 +57,7 @@ class Desk:
     def start_long_run(self, name, **env):
         """Returns once a later interim snapshot has replaced the first. A line makes it go on."""
         process = self.start(*SMALL, "--lossless", "-o", name, "--", "sh", "-c",
-                             "./flood 60000; read line; ./flood 1000", **env)
+                             "./flood 3000 20; read line; ./flood 1000", **env)
         await_true(lambda: self.drains_arrived(name) > 3 or process.poll() is not None, "trace")
         return process
 
