@@ -1,9 +1,20 @@
 """Fixtures and reporting for all tests."""
+import shutil
+
 import pytest
 
 from support import board, browser as chromium, cmocka
 from support.perf_data import Spin
 from support.programs import CORPUS
+
+
+@pytest.fixture
+def tmp_path(tmp_path, request):
+    """pytest's own, but kept only after a failure: together they would take gigabytes."""
+    failures = request.session.testsfailed
+    yield tmp_path
+    if request.session.testsfailed == failures:
+        shutil.rmtree(tmp_path, ignore_errors=True)
 
 
 @pytest.fixture(scope="session")
