@@ -13,12 +13,12 @@
 #define CST_MIN(a, b) ((a) < (b) ? (a) : (b))
 #define CST_MAX(a, b) ((a) > (b) ? (a) : (b))
 #define CST_COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
+#define CST_NEVER_NULL __attribute__((returns_nonnull))
 
 static inline uint64_t cst_distance(uint64_t a, uint64_t b)
 {
     return a > b ? a - b : b - a;
 }
-#define CST_NEVER_NULL __attribute__((returns_nonnull))
 
 /* Ends the program. The library has one of its own. */
 _Noreturn void cst_out_of_memory(void);

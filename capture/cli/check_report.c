@@ -5,22 +5,13 @@
 #include <stdarg.h>
 
 #include "capture/kernel/kernel.h"
+#include "common/json_text.h"
 #include "common/say.h"
 
 struct cst_check_report {
     json_t *json; /* NULL for text */
     bool ready;
 };
-
-/* NULL gives null. */
-static json_t *text_value(const char *text)
-{
-    char *safe = text ? cst_printable(text) : NULL;
-    json_t *value = safe ? json_string(safe) : json_null();
-
-    free(safe);
-    return value;
-}
 
 static json_t *hex_value(uint64_t number)
 {
@@ -50,8 +41,8 @@ bool cst_check_says(struct cst_check_report *report, enum cst_check_verdict verd
     va_end(args);
     if (report->json)
         json_array_append_new(json_object_get(report->json, "checks"),
-                              json_pack("{sossso}", "subject", text_value(subject), "verdict",
-                                        keywords[verdict], "text", text_value(text)));
+                              json_pack("{sossso}", "subject", cst_json_text(subject), "verdict",
+                                        keywords[verdict], "text", cst_json_text(text)));
     else
         cst_print_line("%-8s %s: %s", words[verdict], subject, text);
     report->ready &= verdict != CST_CHECK_FIX;
@@ -73,18 +64,18 @@ static json_t *id_registers(const struct cst_topology *topology, const struct cs
 static json_t *device_value(const struct cst_topology *topology, const struct cst_device *device)
 {
     json_t *outputs = json_array();
-    json_t *value =
-        json_pack("{sosssososo}", "name", text_value(device->name), "type", cst_device_type(device),
-                  "address", device->address ? hex_value(device->address) : json_null(), "outputs",
-                  outputs, "fault", text_value(device->fault));
+    json_t *value = json_pack("{sosssososo}", "name", cst_json_text(device->name), "type",
+                              cst_device_type(device), "address",
+                              device->address ? hex_value(device->address) : json_null(), "outputs",
+                              outputs, "fault", cst_json_text(device->fault));
 
     CST_EACH (output, device->outputs)
-        json_array_append_new(outputs, text_value((*output)->name));
+        json_array_append_new(outputs, cst_json_text((*output)->name));
     if (cst_is_sink(device))
         json_object_set_new(value, "size", json_integer((json_int_t)device->size));
     if (cst_is_cpu_source(device))
-        json_object_update_new(
-            value, json_pack("{siso}", "cpu", device->cpu, "core", text_value(device->core_type)));
+        json_object_update_new(value, json_pack("{siso}", "cpu", device->cpu, "core",
+                                                cst_json_text(device->core_type)));
     if (cst_is_cpu_source(device) && !device->fault)
         json_object_set_new(value, "registers", id_registers(topology, device));
     return value;
@@ -104,9 +95,9 @@ void cst_check_add_board(struct cst_check_report *report, const struct cst_topol
         json_array_append_new(devices, device_value(topology, *device));
     json_object_update_new(report->json,
                            json_pack("{sosososbso}", "board",
-                                     text_value(topology->board ? topology->board->name : NULL),
-                                     "kernel", text_value(release.present ? release.text : NULL),
-                                     "kernel_level", text_value(levels[topology->kernel_level]),
+                                     cst_json_text(topology->board ? topology->board->name : NULL),
+                                     "kernel", cst_json_text(release.present ? release.text : NULL),
+                                     "kernel_level", cst_json_text(levels[topology->kernel_level]),
                                      "pid_namespace", !*topology->root && cst_in_pid_namespace(),
                                      "devices", devices));
 }
@@ -124,7 +115,7 @@ void cst_check_add_timebase(struct cst_check_report *report,
             json_pack("{s{sssbsIsIsI}so}", "clock", "source", kinds[calibration->timebase.kind],
                       "tied", clock->tied, "frequency", (json_int_t)clock->frequency, "step",
                       (json_int_t)calibration->timebase.step, "slack", (json_int_t)clock->slack,
-                      "tid_in", text_value(carriers[calibration->carrier])));
+                      "tid_in", cst_json_text(carriers[calibration->carrier])));
 }
 
 bool cst_check_report_close(struct cst_check_report *report)

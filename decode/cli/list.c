@@ -323,12 +323,6 @@ static void list_other(struct listing *listing, const struct cst_event *event)
     listing->line = (struct cst_line){ 0 };
 }
 
-static bool same_context(const struct cst_context *a, const struct cst_context *b)
-{
-    return a->thread == b->thread && a->tid == b->tid && a->level == b->level &&
-           a->security == b->security && a->context_id == b->context_id && a->vmid == b->vmid;
-}
-
 static void enter(struct listing *listing, const struct cst_batch *batch)
 {
     struct lane *lane = &listing->lanes[batch->source->index];
@@ -336,7 +330,7 @@ static void enter(struct listing *listing, const struct cst_batch *batch)
 
     listing->columns_stale = true;
     listing->lane = lane;
-    if (lane->source && same_context(&lane->context, &batch->context))
+    if (lane->source && cst_same_context(&lane->context, &batch->context))
         return;
     if (lane->source)
         end_stretch(listing);

@@ -140,6 +140,13 @@ struct cst_context {
     uint32_t context_id, vmid;
 };
 
+static inline bool cst_same_context(const struct cst_context *a, const struct cst_context *b)
+{
+    return a->thread == b->thread && a->tid == b->tid && a->level == b->level &&
+           a->security == b->security && a->has_context_id == b->has_context_id &&
+           a->context_id == b->context_id && a->has_vmid == b->has_vmid && a->vmid == b->vmid;
+}
+
 /* Events of one source in one context, in order. Valid until the next batch is asked for. */
 struct cst_batch {
     const struct cst_source *source;

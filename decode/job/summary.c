@@ -2,17 +2,9 @@
 
 #include <inttypes.h>
 
+#include "common/json_text.h"
 #include "decode/analysis/losses.h"
 #include "decode/program/code/base.h"
-
-static json_t *text(const char *from_input)
-{
-    char *safe = from_input ? cst_printable(from_input) : NULL;
-    json_t *value = safe ? json_string(safe) : json_null();
-
-    free(safe);
-    return value;
-}
 
 static json_t *number(uint64_t value)
 {
@@ -51,7 +43,7 @@ static json_t *buffers_of(const struct cst_recording *rec)
         CST_EACH (segment, (*each)->segments)
             wrapped |= segment->wrapped;
         json_array_append_new(
-            buffers, json_pack("{so ss so so sb}", "name", text((*each)->name), "framing",
+            buffers, json_pack("{so ss so so sb}", "name", cst_json_text((*each)->name), "framing",
                                framings[(*each)->framing], "bytes", number(cst_buffer_size(*each)),
                                "segments", number((*each)->segments.count), "wrapped", wrapped));
     }
@@ -70,12 +62,13 @@ static json_t *sources_of(const struct cst_input *input, const struct cst_engine
 
         const struct cst_source_stats *stats =
             cst_engine_source_stats(cst_flow_engine(input->flow), source);
-        json_t *row = json_pack("{so so si ss so so sb so so}", "name", text(source->name),
-                                "buffer", text(source->buffer->name), "id", source->trace_id,
-                                "protocol", cst_protocol_name(source->protocol), "cpu",
-                                source->cpu < 0 ? json_null() : json_integer(source->cpu), "core",
-                                text(source->core_type), "registers_assumed", source->regs_assumed,
-                                "bytes", number(stats->bytes), "syncs", number(stats->syncs));
+        json_t *row =
+            json_pack("{so so si ss so so sb so so}", "name", cst_json_text(source->name), "buffer",
+                      cst_json_text(source->buffer->name), "id", source->trace_id, "protocol",
+                      cst_protocol_name(source->protocol), "cpu",
+                      source->cpu < 0 ? json_null() : json_integer(source->cpu), "core",
+                      cst_json_text(source->core_type), "registers_assumed", source->regs_assumed,
+                      "bytes", number(stats->bytes), "syncs", number(stats->syncs));
 
         add_counts(row, &cst_flow_totals(input->flow)->sources.at[source->index]);
         json_array_append_new(sources, row);
@@ -91,10 +84,11 @@ static json_t *image_row(const struct cst_input *input, const struct cst_mapping
                              ? "wrong"
                              : "ok";
 
-    return json_pack("{so so so ss so so so}", "file", text(image->name), "base",
-                     address(cst_base_of(mapping)), "path", text(image->path), "status", status,
-                     "build_id", text(image->build_id), "evidence", text(image->evidence),
-                     "instructions", number(cst_flow_totals(input->flow)->images.at[image->index]));
+    return json_pack("{so so so ss so so so}", "file", cst_json_text(image->name), "base",
+                     address(cst_base_of(mapping)), "path", cst_json_text(image->path), "status",
+                     status, "build_id", cst_json_text(image->build_id), "evidence",
+                     cst_json_text(image->evidence), "instructions",
+                     number(cst_flow_totals(input->flow)->images.at[image->index]));
 }
 
 /* One row for each image, at the first place where it ran or else was mapped. */
@@ -123,25 +117,27 @@ static json_t *threads_of(const struct cst_input *input)
 
     CST_EACH (each, input->recording->threads)
         json_array_append_new(
-            threads, json_pack("{si si so sb so}", "pid", (*each)->pid, "tid", (*each)->tid, "comm",
-                               text((*each)->name), "captured", (*each)->targeted, "instructions",
-                               number(cst_flow_totals(input->flow)->threads.at[(*each)->index])));
+            threads,
+            json_pack("{si si so sb so}", "pid", (*each)->pid, "tid", (*each)->tid, "comm",
+                      cst_json_text((*each)->name), "captured", (*each)->targeted, "instructions",
+                      number(cst_flow_totals(input->flow)->threads.at[(*each)->index])));
     return threads;
 }
 
 json_t *cst_summarise(const struct cst_input *input, const struct cst_engine_options *options)
 {
     const struct cst_recording *rec = input->recording;
-    json_t *summary = json_pack("{so so}", "input", text(rec->path), "format", text(rec->format));
+    json_t *summary = json_pack("{so so}", "input", cst_json_text(rec->path), "format",
+                                cst_json_text(rec->format));
     json_t *facts = json_array(), *problems = json_array();
 
     CST_EACH (fact, rec->facts)
-        json_array_append_new(
-            facts, json_pack("{so so}", "name", text(fact->name), "value", text(fact->value)));
+        json_array_append_new(facts, json_pack("{so so}", "name", cst_json_text(fact->name),
+                                               "value", cst_json_text(fact->value)));
     CST_EACH (problem, rec->problems)
         json_array_append_new(problems,
                               json_pack("{ss so}", "code", cst_problem_name(problem->code),
-                                        "message", text(problem->message)));
+                                        "message", cst_json_text(problem->message)));
     add_counts(summary, &cst_flow_totals(input->flow)->total);
     if (rec->outcome.exited)
         json_object_set_new(summary, "exit_status", json_integer(rec->outcome.status));

@@ -130,10 +130,8 @@ static void read_batch(struct cst_paths *paths, struct cst_chunk *chunk,
         apply(chunk, path, &path->changes.at[applied++]);
     if (path->position - path->counted > INT32_MAX / 2 && path->has_begun)
         add(chunk, path, CST_STEP_COUNT, (uint32_t)(path->counted = path->position));
-    path->changes.count -= applied;
     if (applied)
-        memmove(path->changes.at, path->changes.at + applied,
-                path->changes.count * sizeof *path->changes.at);
+        CST_DROP_FIRST(path->changes, applied);
 }
 
 void cst_read_chunk(struct cst_paths *paths, struct cst_chunk *chunk)

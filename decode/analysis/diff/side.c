@@ -110,9 +110,7 @@ static void enqueue(struct cst_side *side, const struct cst_chunk_piece *piece,
     if (side->current != queue)
         CST_APPEND(queue->steps, (struct cst_taken_step){ CST_STEP_SWITCH, ++side->switches });
     side->current = queue;
-    memcpy(CST_RESERVE(queue->steps, queue->steps.count + count) + queue->steps.count, steps,
-           count * sizeof *steps);
-    queue->steps.count += count;
+    CST_EXTEND(queue->steps, steps, count);
 }
 
 int cst_take_chunk(struct cst_side *side, struct cst_error *err)

@@ -2,13 +2,6 @@
 
 #include "decode/engine/follow/walk.h"
 
-static bool same_context(const struct cst_context *a, const struct cst_context *b)
-{
-    return a->thread == b->thread && a->tid == b->tid && a->level == b->level &&
-           a->security == b->security && a->has_context_id == b->has_context_id &&
-           a->context_id == b->context_id && a->has_vmid == b->has_vmid && a->vmid == b->vmid;
-}
-
 /*
  * The last timestamp may be from long before a thread came to this CPU. The next one is not, and
  * so puts it after whatever it last did elsewhere.
@@ -36,7 +29,7 @@ static void attribute(struct cst_follower *f)
     cst_stand(f);
     cst_attribute(who, &f->ahead, f->position == CST_POSITION_KNOWN ? &f->address : NULL);
     cst_choose_keys(f);
-    if (same_context(&who->context, &f->announced))
+    if (cst_same_context(&who->context, &f->announced))
         return;
     if (who->context.tid != f->announced.tid)
         order_by_next_time(f);

@@ -60,9 +60,7 @@ static bool commit(struct cst_speculation *state, uint64_t count, cst_elements *
         count -= (uint64_t)oldest->atoms + is_counted(state, oldest);
     }
     if (state->oldest > MOST_PENDING) {
-        state->pending.count -= state->oldest;
-        memmove(state->pending.at, state->pending.at + state->oldest,
-                state->pending.count * sizeof *state->pending.at);
+        CST_DROP_FIRST(state->pending, state->oldest);
         state->oldest = 0;
     }
     return true;

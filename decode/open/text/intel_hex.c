@@ -72,8 +72,7 @@ static void add_data(struct cst_intel_hex *hex, uint64_t address, const uint8_t 
     else
         CST_APPEND(hex->segments,
                    (struct cst_elf_segment){ address, hex->bytes.count, size, true });
-    memcpy(CST_RESERVE(hex->bytes, hex->bytes.count + size) + hex->bytes.count, data, size);
-    hex->bytes.count += size;
+    CST_EXTEND(hex->bytes, data, size);
 }
 
 static int read_records(const char *path, struct cst_lines *lines, struct cst_intel_hex *hex,
