@@ -1,6 +1,6 @@
 """Captures of small programs that run twice with a known difference, and of C++ names."""
 from support import board
-from support.programs import BUILD, ROOT
+from support.programs import ROOT
 
 PROGRAMS = ROOT / "tests/end-to-end/programs"
 BUILDS = {"v1": ["-O1"], "v2": ["-O1", "-DV2"], "optimised": ["-O2"], "stripped": ["-O1", "-s"]}
@@ -19,7 +19,7 @@ def edited(name, edits):
     text = (PROGRAMS / "tally.c").read_text()
     for old, new in edits.items():
         text = text.replace(old, new)
-    path = BUILD / "edited" / name / "tally.c"
+    path = ROOT / "build/edited" / name / "tally.c"  # for every build, so that they share the job
     path.parent.mkdir(parents=True, exist_ok=True)
     if not path.exists() or path.read_text() != text:
         path.write_text(text)
