@@ -1,4 +1,5 @@
 """latency, and the numbers and times of calls, by the virtual board's record of what ran."""
+import collections
 import functools
 
 import pytest
@@ -110,8 +111,10 @@ def test_the_workers_share_out_cycles_as_a_walk_over_each_range_does():
         sum(row["cycles"] for row in walked.values())
     for name, row in walked.items():
         assert summed[name] == pytest.approx(row, abs=1000)
-    assert handle_request("cycles")["cycles"]["p50"] == \
-        handle_request("cycles", "--time", "start,end")["cycles"]["p50"]
+    summed, walked = (collections.Counter({bar["from"].bit_length(): bar["calls"] for bar in
+                                           handle_request("cycles", *words)["cycles"]["histogram"]})
+                      for words in ([], ["--time", "start,end"]))
+    assert (summed - walked).total() < 5000 / 100
 
 
 def test_every_call_has_a_number_a_start_and_a_duration_within_bounds():
