@@ -175,8 +175,8 @@ def test_a_cpu_that_comes_back_online_is_followed():
     if not STOPS_AT_MAPS:
         missing = [each for each in missing if each[0] >> 24 != 0x10]  # what the child seals
     assert not missing
-    assert len({piece.tid for piece in capture.record().slices(cpu=1)
-                if piece.tid >= capture.pid()}) >= 2
+    first = capture.pid()
+    assert len([tid for tid in capture.record().threads(cpu=1) if tid >= first]) >= 2
 
 
 @KEEPS_OFFLINE_UNITS

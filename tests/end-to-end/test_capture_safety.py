@@ -6,7 +6,7 @@ import pytest
 
 from support import board
 from support.captures import FLOOD, PROGRAMS, SORT, Capture, job
-from support.programs import decode
+from support.programs import decode, decode_json
 
 # A first capture leaves the trace units at their base configuration, which is what later ones keep.
 BASE = "cs-capture --check > check; echo 1 > $cs/tmc_etf0/enable_sink; state > before\n"
@@ -137,9 +137,10 @@ def test_a_signal_ends_the_capture_in_order(name):
 
 
 def test_sigusr1_writes_a_numbered_snapshot_and_goes_on():
-    capture = Capture(ENDINGS, "numbered")
-    assert "sort" not in decode(f"{capture.path}.1", "-F", "comm").stdout.split()
-    assert ["sort"] in capture.fields("comm")
+    path = Capture(ENDINGS, "numbered").path
+    numbered, last = ({thread["comm"] for thread in decode_json("info", each)["threads"]
+                       if thread["instructions"]} for each in (f"{path}.1", path))
+    assert "sort" in last - numbered
 
 
 def test_a_command_that_outlives_the_capture_is_ended():
