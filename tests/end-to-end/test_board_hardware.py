@@ -81,6 +81,9 @@ WHALE2_LOOP = by_hand.job("hardware-whale2-loop", """
 configure 5; trace cluster1 tmc_etf1 5 ./program
 """, board.WHALE2_LOOP)
 
+PATCHING = board.Job("hardware-patching", "./cross_patch 20000", files={
+    "cross_patch": board.Program("tests/end-to-end/programs/cross_patch.c", "-O1", "-pthread")})
+
 
 @pytest.mark.parametrize("job, name, evidence", [
     (JUNO, "etr", "I_ATOM_F4"), (JUNO, "etf", "I_ATOM_F5"), (JUNO, "return-stack", "I_ASYNC"),
@@ -216,3 +219,7 @@ def test_stimulus_writes_become_software_trace():
     assert [(int(channel, 16), int(value, 16), "+Mrk" in rest, "TS=" in rest)
             for channel, value, rest in events] == [(1, 0xcafe0001, False, False),
                                                     (2, 0x5a, True, True)]
+
+
+def test_every_cpu_runs_a_patch_once_the_cache_is_invalidated():
+    assert PATCHING.result().stdout == "0\n"

@@ -9,6 +9,7 @@
 
 #include "device.h"
 #include "etm.h"
+#include "instruction_cache.h"
 #include "isa.h"
 #include "qemu.h"
 #include "record.h"
@@ -20,6 +21,7 @@ struct block {
     enum isa isa;
     struct meaning last;
     bool sets_stack;
+    struct cached_code cached;
     unsigned count;
     struct instruction code[];
 };
@@ -117,10 +119,13 @@ __attribute__((noinline)) static void complete_block(struct cpu *cpu, const stru
     cpu->block = NULL;
 }
 
-static void on_block(unsigned index, void *block)
+static void on_block(unsigned index, void *opaque)
 {
     struct cpu *cpu = &cpus[index];
+    struct block *block = opaque;
 
+    if (!cache_is_current(&block->cached))
+        cache_compare(index, &block->cached, block->code, block->count);
     if (cpu->needs_attention || is_watched(cpu)) {
         struct position here = position_of(cpu->registers);
 
@@ -293,6 +298,8 @@ void cpu_instrument(uint64_t plugin, void *translation)
     (void)plugin;
     block->isa = !this_cpu || this_cpu->aarch64 ? A64 : this_cpu->thumb ? T32 : A32;
     block->count = (unsigned)count;
+    if (block->isa == A64)
+        block->cached.memory = qemu_plugin_insn_haddr(qemu_plugin_tb_get_insn(translation, 0));
     for (size_t i = 0; i < count; i++) {
         struct instruction *code = &block->code[i];
 
@@ -303,6 +310,8 @@ void cpu_instrument(uint64_t plugin, void *translation)
         code[1].cycles = (uint16_t)(code->cycles + isa_cycles(block->last));
         if (block->last.traits & SPINS)
             qemu_plugin_register_vcpu_insn_exec_cb(instruction, on_spin, 0, NULL);
+        if (block->last.traits & INVALIDATES_CODE)
+            qemu_plugin_register_vcpu_insn_exec_cb(instruction, cache_invalidate, 0, NULL);
     }
     if (block->last.waypoint == EXCEPTION_RETURN)
         qemu_plugin_register_vcpu_insn_exec_cb(instruction, on_eret, 0, NULL);

@@ -30,7 +30,8 @@ static const struct pattern a64[] = {
     { 0xff80001f, 0x9100001f, { NO_WAYPOINT, SETS_STACK } },      /* add sp, xN */
     { 0x7fe0f800, 0x1ac00800, { NO_WAYPOINT, DIVIDES } },         /* udiv, sdiv */
     { 0x0a000000, 0x08000000, { NO_WAYPOINT, ACCESSES_MEMORY } }, /* loads and stores */
-    { 0xfffff000, 0xd50b7000, { NO_WAYPOINT, ACCESSES_MEMORY } }, /* cache maintenance */
+    { 0xffffffe0, 0xd50b7520, { NO_WAYPOINT, ACCESSES_MEMORY | INVALIDATES_CODE } }, /* ic ivau */
+    { 0xfffff000, 0xd50b7000, { NO_WAYPOINT, ACCESSES_MEMORY } }, /* other cache maintenance */
     { 0 },
 };
 

@@ -21,6 +21,7 @@ enum trait {
     SETS_STACK = 1 << 7, /* sets SP, and not from SP or the frame pointer */
     DIVIDES = 1 << 8,
     SPINS = 1 << 9, /* a hint that it waits for another CPU */
+    INVALIDATES_CODE = 1 << 10,
 };
 
 struct meaning {
