@@ -293,13 +293,14 @@ void cpu_instrument(uint64_t plugin, void *translation)
     size_t count = qemu_plugin_tb_n_insns(translation);
     struct block *block = g_malloc0(sizeof *block + (count + 1) * sizeof *block->code);
     void (*callback)(unsigned, void *) = on_block;
-    void *instruction = NULL;
+    void *instruction = qemu_plugin_tb_get_insn(translation, 0);
 
     (void)plugin;
     block->isa = !this_cpu || this_cpu->aarch64 ? A64 : this_cpu->thumb ? T32 : A32;
     block->count = (unsigned)count;
-    if (block->isa == A64)
-        block->cached.memory = qemu_plugin_insn_haddr(qemu_plugin_tb_get_insn(translation, 0));
+    /* For a step exception or a misaligned PC, QEMU makes a block without fetching anything. */
+    if (block->isa == A64 && qemu_plugin_insn_size(instruction))
+        block->cached.memory = qemu_plugin_insn_haddr(instruction);
     for (size_t i = 0; i < count; i++) {
         struct instruction *code = &block->code[i];
 

@@ -14,6 +14,7 @@ void qemu_plugin_register_vcpu_insn_exec_cb(void *insn, void (*)(unsigned, void 
 size_t qemu_plugin_tb_n_insns(const void *tb);
 void *qemu_plugin_tb_get_insn(const void *tb, size_t index);
 const void *qemu_plugin_insn_data(const void *insn);
+size_t qemu_plugin_insn_size(const void *insn);
 void *qemu_plugin_insn_haddr(const void *insn);
 
 /* The rest is internal, and reachable because a QEMU with module support exports it. */
