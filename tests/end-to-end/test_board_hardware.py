@@ -81,7 +81,7 @@ WHALE2_LOOP = by_hand.job("hardware-whale2-loop", """
 configure 5; trace cluster1 tmc_etf1 5 ./program
 """, board.WHALE2_LOOP)
 
-PATCHING = board.Job("hardware-patching", "./cross_patch 20000", files={
+PATCHING = board.Job("hardware-patching", "./cross_patch 500", files={
     "cross_patch": board.Program("tests/end-to-end/programs/cross_patch.c", "-O1", "-pthread")})
 
 

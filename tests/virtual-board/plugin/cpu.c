@@ -37,7 +37,8 @@ static struct cpu {
     unsigned index, spins;
     const struct block *block; /* running now, or NULL */
     uint64_t block_start;
-    struct position before_change; /* of exception level */
+    struct cached_code *translated; /* since its last block or exception, or NULL */
+    struct position before_change;  /* of exception level */
     struct context context;
     uint32_t written_thread; /* takes effect at the next waypoint or exception */
     bool in_eret;
@@ -45,7 +46,7 @@ static struct cpu {
 } __attribute__((aligned(64))) cpus[MAX_CPUS];
 
 /* QEMU translates on the CPU's own thread. NULL until its first exception, so in A64. */
-static _Thread_local const struct qemu_registers *this_cpu;
+static _Thread_local struct cpu *this_cpu;
 
 /* Cores stay on until then, since the drivers of a real board do not probe otherwise either. */
 static atomic_bool init_has_started;
@@ -119,13 +120,19 @@ __attribute__((noinline)) static void complete_block(struct cpu *cpu, const stru
     cpu->block = NULL;
 }
 
-static void on_block(unsigned index, void *opaque)
+static void end_translation(struct cpu *cpu)
+{
+    if (!cpu->translated)
+        return;
+    cache_add(cpu->translated);
+    cpu->translated = NULL;
+}
+
+static void on_block(unsigned index, void *block)
 {
     struct cpu *cpu = &cpus[index];
-    struct block *block = opaque;
 
-    if (!cache_is_current(&block->cached))
-        cache_compare(index, &block->cached, block->code, block->count);
+    end_translation(cpu);
     if (cpu->needs_attention || is_watched(cpu)) {
         struct position here = position_of(cpu->registers);
 
@@ -251,7 +258,8 @@ static void before_level_change(void *state, void *opaque)
     struct cpu *cpu = opaque;
 
     (void)state;
-    this_cpu = cpu->registers;
+    this_cpu = cpu;
+    end_translation(cpu);
     cpu->before_change = position_of(cpu->registers);
 }
 
@@ -290,17 +298,19 @@ static unsigned read_word(const void *instruction, enum isa isa, uint32_t *word)
 
 void cpu_instrument(uint64_t plugin, void *translation)
 {
+    const struct qemu_registers *registers = this_cpu ? this_cpu->registers : NULL;
     size_t count = qemu_plugin_tb_n_insns(translation);
     struct block *block = g_malloc0(sizeof *block + (count + 1) * sizeof *block->code);
     void (*callback)(unsigned, void *) = on_block;
     void *instruction = qemu_plugin_tb_get_insn(translation, 0);
 
     (void)plugin;
-    block->isa = !this_cpu || this_cpu->aarch64 ? A64 : this_cpu->thumb ? T32 : A32;
+    block->isa = !registers || registers->aarch64 ? A64 : registers->thumb ? T32 : A32;
     block->count = (unsigned)count;
-    /* For a step exception or a misaligned PC, QEMU makes a block without fetching anything. */
-    if (block->isa == A64 && qemu_plugin_insn_size(instruction))
-        block->cached.memory = qemu_plugin_insn_haddr(instruction);
+    block->cached = (struct cached_code){ block->code, block->count,
+                                          qemu_plugin_insn_haddr(instruction), NULL };
+    if (this_cpu && block->isa == A64 && block->cached.memory)
+        this_cpu->translated = &block->cached;
     for (size_t i = 0; i < count; i++) {
         struct instruction *code = &block->code[i];
 

@@ -1,28 +1,39 @@
 #include "instruction_cache.h"
 
+#include <stdatomic.h>
+
+#include "device.h"
 #include "qemu.h"
 
-_Atomic uint64_t cache_invalidations = 1;
+static struct cached_code *_Atomic newest;
+static const struct cached_code *newest_compared[MAX_CPUS];
 
-void cache_invalidate(unsigned cpu, void *unused)
+static void drop_if_stale(const struct cached_code *cached)
 {
-    (void)cpu;
-    (void)unused;
-    cache_invalidations++;
-}
-
-void cache_compare(unsigned cpu, struct cached_code *cached, const struct instruction *code,
-                   unsigned count)
-{
-    uint64_t invalidations = cache_invalidations;
-
-    for (unsigned i = 0; cached->memory && i < count; i++) {
-        if (cached->memory[i] != code[i].word) {
+    for (unsigned i = 0; i < cached->count; i++) {
+        if (cached->memory[i] != cached->code[i].word) {
             uint64_t address = qemu_ram_addr_from_host(&cached->memory[i]);
 
             tb_invalidate_phys_range(address, address + sizeof *cached->memory);
-            cpu_loop_exit_noexc(qemu_get_cpu((int)cpu));
+            return;
         }
     }
-    atomic_store_explicit(&cached->compared_after, invalidations, memory_order_relaxed);
+}
+
+void cache_add(struct cached_code *cached)
+{
+    cached->older = newest;
+    while (!atomic_compare_exchange_weak(&newest, &cached->older, cached))
+        continue;
+    drop_if_stale(cached);
+}
+
+void cache_invalidate(unsigned cpu, void *unused)
+{
+    const struct cached_code *first = newest;
+
+    (void)unused;
+    for (const struct cached_code *each = first; each != newest_compared[cpu]; each = each->older)
+        drop_if_stale(each);
+    newest_compared[cpu] = first;
 }

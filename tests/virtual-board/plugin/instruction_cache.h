@@ -1,33 +1,26 @@
 /*
  * QEMU 7.2 ignores `ic`, and relies on a store to drop the translations of the code that it
  * changes. A CPU that translates during the store keeps the old code for good, so a static key can
- * be half on. Here each A64 block is compared with memory when it first runs, and after each `ic
- * ivau`.
+ * be half on. Here each A64 block is compared with memory once QEMU has it, and again at each CPU's
+ * next `ic ivau`, by which time any store that it raced with is done.
  */
 #ifndef CST_BOARD_INSTRUCTION_CACHE_H
 #define CST_BOARD_INSTRUCTION_CACHE_H
 
-#include <stdatomic.h>
-
 #include "execution.h"
 
+/* A block, and where in the host's `memory` QEMU fetched it. It is never freed. */
 struct cached_code {
-    uint32_t *memory;                /* the host's copy; NULL if it is never compared */
-    _Atomic uint64_t compared_after; /* so many invalidations; 0 if never */
+    const struct instruction *code;
+    unsigned count;
+    uint32_t *memory;
+    struct cached_code *older;
 };
 
-extern _Atomic uint64_t cache_invalidations;
+/* Call it after the translation has ended, when a store would drop it. */
+void cache_add(struct cached_code *cached);
 
-/* QEMU's callback for an `ic` instruction. */
+/* QEMU's callback for `ic ivau`. */
 void cache_invalidate(unsigned cpu, void *unused);
-
-static inline bool cache_is_current(const struct cached_code *cached)
-{
-    return cached->compared_after == cache_invalidations;
-}
-
-/* At the start of a block. If its code is stale, this does not return: the CPU fetches it anew. */
-void cache_compare(unsigned cpu, struct cached_code *cached, const struct instruction *code,
-                   unsigned count);
 
 #endif

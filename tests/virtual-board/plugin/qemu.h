@@ -14,7 +14,6 @@ void qemu_plugin_register_vcpu_insn_exec_cb(void *insn, void (*)(unsigned, void 
 size_t qemu_plugin_tb_n_insns(const void *tb);
 void *qemu_plugin_tb_get_insn(const void *tb, size_t index);
 const void *qemu_plugin_insn_data(const void *insn);
-size_t qemu_plugin_insn_size(const void *insn);
 void *qemu_plugin_insn_haddr(const void *insn);
 
 /* The rest is internal, and reachable because a QEMU with module support exports it. */
@@ -58,7 +57,6 @@ int aarch64_cpu_gdb_write_register(void *cpu, void *bytes, int number);
 int64_t qemu_clock_get_ns(int clock);
 uint64_t qemu_ram_addr_from_host(void *memory);
 void tb_invalidate_phys_range(uint64_t start, uint64_t end);
-_Noreturn void cpu_loop_exit_noexc(void *cpu);
 
 /* GLib's, which QEMU has loaded. They end the program rather than run out of memory. */
 struct glib_table;
