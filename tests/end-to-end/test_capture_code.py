@@ -208,9 +208,10 @@ def places_left_out(capture):
     return {address >> 24 for address, word in left_out(capture)[0] if is_generated(word)}
 
 
-def test_without_ptrace_rewritten_code_is_a_gap_but_moved_code_is_followed():
+def test_without_ptrace_rewritten_code_is_a_gap_and_moved_code_is_right_or_a_gap():
+    """Nothing stops the process, so it can move its code before the tool has copied it."""
     capture = Capture(KINDS, "unfollowed")
-    assert places_left_out(capture) == ({0x15, 0x16} if board.IS_OLD else {0x15})
+    assert places_left_out(capture) in ({0x15}, {0x15, 0x16})
     assert "changed-code" in capture.problems()
 
 

@@ -81,9 +81,10 @@ def test_the_reasons_add_up_to_what_a_call_took_more(name):
                           f"handle_request#{row['typical']}")["calls"][-1]
     for ranking, key, usual in [("slowest", "instructions", typical["instructions"]),
                                 ("slowest_time", "time", typical["estimated_ns"])]:
+        slack = usual if key == "time" else 0  # the rest of a slow call may be quicker than usual
         for call in row[ranking][:5]:
             assert sum(why.get(key, 0) for why in call["why"]) == pytest.approx(
-                call[key] - usual, abs=call[key] / 40)
+                call[key] - usual, abs=call[key] / 40 + slack)
 
 
 def test_a_sleep_in_code_that_is_not_traced_is_said_to_be_unexplained():
